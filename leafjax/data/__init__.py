@@ -1,0 +1,1 @@
+"""From a source of photos to split, cached pixels and batches."""

@@ -1,0 +1,1 @@
+"""Pure, jitted functions on image arrays."""

@@ -1,0 +1,1 @@
+"""The networks, their shared layers and their ImageNet weights."""

@@ -1,0 +1,1 @@
+"""The run folder's files and format version."""

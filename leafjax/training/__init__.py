@@ -1,0 +1,1 @@
+"""The mesh, the optimizer, the step, the loop and its checkpoints."""
