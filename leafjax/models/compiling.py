@@ -1,6 +1,37 @@
-"""XLA's options for the programs that run a network."""
+"""How networks are compiled: which forms the layers take, and XLA's options."""
+
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+import jax
+
+Arrays = TypeVar("Arrays")
+
+# A jax context rather than a plain variable, so that `jit` traces again when it changes.
+_plain = jax.make_user_context(False)
+
+
+def plain_forms() -> AbstractContextManager[None]:
+    """Within this, layers use XLA's own convolution and pooling, as they do on accelerators.
+
+    For export, and for forward-mode differentiation, which the CPU's hand-written gradients do not allow.
+    """
+    return _plain(True)
+
+
+def cpu_forms() -> bool:
+    """Whether layers take the forms that are written for the CPU."""
+    return jax.default_backend() == "cpu" and not _plain.value
+
+
+def stored(arrays: Arrays) -> Arrays:
+    """Have these written to memory once. XLA's CPU compiler would rather work them out again for each reader."""
+    return jax.lax.optimization_barrier(arrays)
 
 
 def compiler_options() -> dict[str, str | bool | int]:
     """For `jax.jit(..., compiler_options=...)`, which only an outermost `jit` accepts."""
-    return {}
+    if jax.default_backend() != "cpu":
+        return {}
+    # This pass drops barriers before fusion, which would undo `stored`.
+    return {"xla_disable_hlo_passes": "cse_barrier_expander"}

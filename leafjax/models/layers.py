@@ -1,6 +1,7 @@
 """The layers that every family is built from. Arrays are NHWC."""
 
 from collections.abc import Callable
+from math import prod
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from leafjax.models.convolution import convolve, matmul
-from leafjax.models.normalisation import batch_statistics
+from leafjax.models.normalisation import normalise
 
 FeatureMap = Float[Array, "batch height width channels"]
 Activation = Callable[[Array], Array]
@@ -17,6 +18,10 @@ Pair = int | tuple[int, int]
 
 def _pair(value: Pair) -> tuple[int, int]:
     return (value, value) if isinstance(value, int) else value
+
+
+def _activate(x: Array, activation: Activation | None) -> Array:
+    return activation(x) if activation else x
 
 
 class Dense(nnx.Module):
@@ -57,10 +62,13 @@ class Conv(nnx.Module):
         self.precision = "float32"
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
+        return self.with_weights(x, self.kernel[...], None if self.bias is None else self.bias[...])
+
+    def with_weights(self, x: FeatureMap, kernel: Array, bias: Array | None) -> FeatureMap:
         y = convolve(
-            x, self.kernel[...], stride=self.stride, padding=self.padding, groups=self.groups, precision=self.precision
+            x, kernel, stride=self.stride, padding=self.padding, groups=self.groups, precision=self.precision
         )
-        return y if self.bias is None else y + self.bias[...].astype(y.dtype)
+        return y if bias is None else y + bias.astype(y.dtype)
 
 
 class BatchNorm(nnx.Module):
@@ -78,15 +86,21 @@ class BatchNorm(nnx.Module):
         self.use_running_average = True
         self.rows: int | None = None
 
-    def __call__(self, x: FeatureMap) -> FeatureMap:
-        mean, var = self.mean[...], self.var[...]
-        if not self.use_running_average:
-            count = (self.rows or x.shape[0]) * x.shape[1] * x.shape[2]
-            mean, var = batch_statistics(x, self.rows)
-            self.mean[...] += 0.1 * (mean - self.mean[...])
-            self.var[...] += 0.1 * (var * count / max(count - 1, 1) - self.var[...])
-        gain = self.scale[...] * jax.lax.rsqrt(var + self.epsilon)
-        return ((x - mean) * gain + self.bias[...]).astype(x.dtype)
+    def __call__(self, x: FeatureMap, activation: Activation | None = None) -> FeatureMap:
+        """An elementwise `activation` is cheaper to train through when given here than when applied afterwards."""
+        if self.use_running_average:
+            gain, offset = self.frozen()
+            return _activate((x * gain + offset).astype(x.dtype), activation)
+        y, mean, var = normalise(x, self.scale[...], self.bias[...], self.epsilon, self.rows, activation)
+        count = (self.rows or x.shape[0]) * x.shape[1] * x.shape[2]
+        self.mean[...] += 0.1 * (mean - self.mean[...])
+        self.var[...] += 0.1 * (var * (count / max(count - 1, 1)) - self.var[...])
+        return y
+
+    def frozen(self) -> tuple[Array, Array]:
+        """The gain and offset that the layer amounts to under its running statistics."""
+        gain = self.scale[...] * jax.lax.rsqrt(self.var[...] + self.epsilon)
+        return gain, self.bias[...] - self.mean[...] * gain
 
 
 class ConvNorm(nnx.Module):
@@ -105,10 +119,16 @@ class ConvNorm(nnx.Module):
         epsilon: float = 1e-5,
         rngs: nnx.Rngs,
     ):
-        self.conv = Conv(width_in, width, kernel=kernel, stride=stride, padding=padding, groups=groups, rngs=rngs)
+        self.conv = Conv(
+            width_in, width, kernel=kernel, stride=stride, padding=padding, groups=groups, rngs=rngs
+        )
         self.norm = BatchNorm(width, epsilon=epsilon)
         self.activation = activation
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
-        x = self.norm(self.conv(x))
-        return self.activation(x) if self.activation else x
+        kernel = self.conv.kernel[...]
+        # A frozen gain can multiply either the kernel or the output: it goes to the smaller.
+        if self.norm.use_running_average and prod(kernel.shape[:3]) * self.conv.stride**2 < prod(x.shape[:3]):
+            gain, offset = self.norm.frozen()
+            return _activate(self.conv.with_weights(x, kernel * gain, offset), self.activation)
+        return self.norm(self.conv(x), self.activation)

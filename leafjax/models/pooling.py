@@ -1,18 +1,78 @@
 """Pooling, with PyTorch's padding and rounding."""
 
+from functools import partial, reduce
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
+
+from leafjax.models.compiling import cpu_forms, stored
+from leafjax.models.windows import Slide, overlap_add, pad, taps, total
 
 
 def max_pool(x: Array, kernel: int, stride: int, padding: int = 0, *, ceil: bool = False) -> Array:
-    spare = [-(side + 2 * padding - kernel) % stride if ceil else 0 for side in x.shape[1:3]]
-    pads = [(0, 0), *((padding, padding + extra) for extra in spare), (0, 0)]
-    return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (1, kernel, kernel, 1), (1, stride, stride, 1), pads)
+    """Among equal values, the gradient goes to the first."""
+    down, across = (_slide(side, kernel, stride, padding, ceil) for side in x.shape[1:3])
+    if cpu_forms():
+        return _largest(x, down, across)
+    return _reduce_window(x, -np.inf, jax.lax.max, down, across)
 
 
 def average_pool(x: Array, kernel: int, stride: int, padding: int = 0) -> Array:
     """Padding counts as zeros."""
-    pads = [(0, 0), (padding, padding), (padding, padding), (0, 0)]
-    total = jax.lax.reduce_window(x, 0.0, jax.lax.add, (1, kernel, kernel, 1), (1, stride, stride, 1), pads)
-    return total / kernel**2
+    down, across = (Slide.along(side, kernel, stride, padding) for side in x.shape[1:3])
+    if cpu_forms():
+        return _sum(x, down, across) / kernel**2
+    return (_reduce_window(x.astype(jnp.float32), 0.0, jax.lax.add, down, across) / kernel**2).astype(x.dtype)
+
+
+def _slide(length: int, size: int, stride: int, padding: int, ceil: bool) -> Slide:
+    slide = Slide.along(length, size, stride, padding)
+    # Rounding up adds a last, partial window, provided that it starts inside the map.
+    if ceil and (length + 2 * padding - size) % stride and slide.count * stride < length + padding:
+        return slide._replace(count=slide.count + 1)
+    return slide
+
+
+def _reduce_window(x: Array, start: float, operation, down: Slide, across: Slide) -> Array:
+    margins = [(0, 0), down.margins, across.margins, (0, 0)]
+    window, strides = (1, down.size, across.size, 1), (1, down.stride, across.stride, 1)
+    return jax.lax.reduce_window(x, start, operation, window, strides, margins)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(1, 2))
+def _largest(x: Array, down: Slide, across: Slide) -> Array:
+    return reduce(jnp.maximum, taps(pad(x, down, across, -np.inf), down, across))
+
+
+def _largest_forward(x: Array, down: Slide, across: Slide) -> tuple[Array, Array]:
+    shifted = taps(pad(x, down, across, -np.inf), down, across)
+    y = stored(reduce(jnp.maximum, shifted))
+    winner = jnp.zeros(y.shape, jnp.int32)
+    for place, tap in reversed(list(enumerate(shifted))):
+        winner = jnp.where(tap == y, place, winner)
+    return y, stored(winner)
+
+
+def _largest_backward(down: Slide, across: Slide, winner: Array, dy: Array) -> tuple[Array]:
+    dy = stored(dy)
+    return (
+        overlap_add(
+            [jnp.where(winner == place, dy, 0) for place in range(down.size * across.size)], down, across
+        ),
+    )
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(1, 2))
+def _sum(x: Array, down: Slide, across: Slide) -> Array:
+    return total(taps(pad(x, down, across), down, across))
+
+
+def _sum_backward(down: Slide, across: Slide, _: None, dy: Array) -> tuple[Array]:
+    dy = stored(dy)
+    return (overlap_add([dy] * (down.size * across.size), down, across),)
+
+
+_largest.defvjp(_largest_forward, _largest_backward)
+_sum.defvjp(lambda *arguments: (_sum(*arguments), None), _sum_backward)

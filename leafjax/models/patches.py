@@ -1,0 +1,37 @@
+"""Each window of a feature map laid out as a row, which turns a convolution into a matrix product."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from leafjax.models.compiling import stored
+from leafjax.models.windows import Slide, overlap_add, pad
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(1, 2))
+def patches(x: Array, down: Slide, across: Slide) -> Array:
+    """[batch, height, width, channels] -> [batch, windows down, windows across, a window's values]"""
+    padded = pad(x, down, across)
+    batch, height, _, channels = padded.shape
+    # A window's row is contiguous in memory, so it is copied in one piece, however few the channels.
+    corners = jnp.indices((down.count, across.count)).transpose(1, 2, 0) * np.array(
+        [down.stride, across.stride * channels]
+    )
+    numbers = jax.lax.GatherDimensionNumbers(
+        offset_dims=(0, 3, 4), collapsed_slice_dims=(), start_index_map=(1, 2)
+    )
+    window = (batch, down.size, across.size * channels)
+    rows = jax.lax.gather(
+        padded.reshape(batch, height, -1), stored(corners), numbers, window, mode="promise_in_bounds"
+    )
+    return stored(rows).reshape(batch, down.count, across.count, -1)
+
+
+def _transposed(down: Slide, across: Slide, _: None, rows: Array) -> tuple[Array]:
+    return (overlap_add(jnp.split(rows, down.size * across.size, axis=-1), down, across),)
+
+
+patches.defvjp(lambda *arguments: (patches(*arguments), None), _transposed)
