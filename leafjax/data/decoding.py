@@ -77,7 +77,7 @@ def opened(photo: Photo) -> Iterator[Image.Image]:
         raise UnreadablePhoto(
             name, "it is damaged, or not a JPEG, PNG, WebP, TIFF, BMP or HEIC photo"
         ) from None
-    except MemoryError:
+    except (MemoryError, UnreadablePhoto):
         raise
     except (
         Exception

@@ -1,0 +1,143 @@
+"""Stratified, seeded splits into train, validation and test."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from leafjax.cache import digest
+from leafjax.data.captures import MARGIN_PLACES
+from leafjax.data.dataset import Dataset
+from leafjax.data.dealing import TEST, TRAIN, UNUSED, VALIDATION, deal
+from leafjax.data.groups import join
+from leafjax.errors import LeafjaxError, unknown
+
+METHODS = ("grouped", "random")
+SUBSETS = ("train", "validation", "test", "unused")
+
+
+def split(dataset: Dataset, method: str, fractions: tuple[float, float, float], seed: int) -> np.ndarray:
+    """Each photo's subset, one of `SUBSETS`. Photos left `unused` come out of the training share."""
+    if method not in METHODS:
+        raise unknown("data.split", method, METHODS)
+    shares = np.array(fractions, float)
+    if shares.shape != (3,) or not (shares.min() >= 0 and shares[TRAIN] > 0 and abs(shares.sum() - 1) < 1e-6):
+        raise LeafjaxError(
+            f"data.fractions must be shares for train, validation and test that add up to 1, not {fractions}."
+        )
+    if len(dataset.classes) < 2:
+        raise LeafjaxError(f"the data has one class, {dataset.classes[0]!r}. Training needs at least two.")
+
+    subsets = _given(dataset)
+    if (subsets == TEST).any():
+        _check_training_classes(dataset, subsets)
+        if method == "grouped" and dataset.originals is not None:
+            copied = np.isin(dataset.originals, dataset.originals[subsets != TRAIN])
+            subsets[copied & (subsets == TRAIN)] = UNUSED
+        shares[TEST] = 0
+        if (subsets == VALIDATION).any():
+            shares[VALIDATION] = 0
+        shares /= shares.sum()
+    free = np.flatnonzero(subsets == TRAIN)
+    if shares[TRAIN] < 1 and len(free):
+        subsets[free] = _deal_out(dataset, free, method == "grouped", shares, seed)
+    _check_every_class(dataset, subsets, shares, method)
+    return np.array(SUBSETS)[subsets]
+
+
+def describe_split(dataset: Dataset, method: str) -> str:
+    """One sentence on how `split` treats this data."""
+    if method == "random":
+        how = "split at random within each class, so photos of one leaf may lie on both sides"
+    elif dataset.rules:
+        rules = ", ".join(f"{rule} ({count:,} photos)" for rule, count in dataset.rules.items())
+        how = f"split by group within each class, keeping together {rules}"
+        if len(dataset.neighbours):
+            how += f"; training photos within {MARGIN_PLACES} places of a held-out block are unused"
+    else:
+        how = "split photo by photo within each class, as no grouping rule found photos that belong together"
+    given = _given(dataset)
+    if not (given == TEST).any():
+        return f"The photos are {how}."
+    if (given == VALIDATION).any():
+        sentence = "The source's own train, validation and test subsets are kept"
+    else:
+        sentence = f"The source's own held-out photos are the test set, and any validation photos come from its training photos, {how}"
+    groups = np.array(dataset.groups)
+    if shared := np.isin(groups[given == TEST], groups[given == TRAIN]).sum():
+        sentence += f"; {shared:,} of its test photos share a group with training photos, which may flatter the scores"
+        if method == "grouped":
+            sentence += " (copies of held-out photos are not trained on)"
+    return f"{sentence}."
+
+
+def _given(dataset: Dataset) -> Int[np.ndarray, " photos"]:
+    """The source's own subsets, with a lone held-out one as the test set. With only one subset, all is to split."""
+    names = set(dataset.given_subsets)
+    if len(names) < 2:
+        return np.full(len(dataset.paths), TRAIN)
+    codes = {"validation": VALIDATION if "test" in names else TEST, "test": TEST}
+    return np.array([codes.get(name, TRAIN) for name in dataset.given_subsets])
+
+
+def _deal_out(
+    dataset: Dataset, photos: Int[np.ndarray, " n"], grouped: bool, shares: Float[np.ndarray, "3"], seed: int
+) -> Int[np.ndarray, " n"]:
+    """Deal out each class alone, so that its split does not depend on the others, unless it shares a group."""
+    groups = _in_capture_order(dataset.groups) if grouped else np.arange(len(dataset.paths))
+    pairs = dataset.neighbours if grouped else dataset.neighbours[:0]
+    pairs = pairs[np.isin(pairs, photos).all(axis=1)]
+    keys = [dict(enumerate(key[photos].tolist())) for key in (dataset.labels, groups)]
+    lots = defaultdict(list)
+    for photo, first in zip(photos.tolist(), join(len(photos), keys).tolist(), strict=True):
+        lots[first].append(photo)
+
+    subsets = np.empty(len(dataset.paths), int)
+    for lot in map(np.array, lots.values()):
+        present, labels = np.unique(dataset.labels[lot], return_inverse=True)
+        rng = np.random.default_rng(int(digest(int(seed), dataset.classes[present[0]]), 16))
+        neighbours = np.searchsorted(lot, pairs[np.isin(pairs[:, 0], lot)])
+        subsets[lot] = deal(labels, np.unique(groups[lot], return_inverse=True)[1], neighbours, shares, rng)
+    return subsets[photos]
+
+
+def _in_capture_order(groups: list[str]) -> Int[np.ndarray, " photos"]:
+    """Number the groups by name, 9 before 10, which puts consecutive blocks side by side."""
+    names = sorted(
+        set(groups), key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(8), name), name)
+    )
+    number = {name: i for i, name in enumerate(names)}
+    return np.array([number[name] for name in groups])
+
+
+def _check_training_classes(dataset: Dataset, subsets: Int[np.ndarray, " photos"]) -> None:
+    trained = {dataset.classes[label] for label in np.unique(dataset.labels[subsets == TRAIN])}
+    if not trained:
+        raise LeafjaxError("the source has validation and test photos, but none for training.")
+    if missing := [name for name in dataset.classes if name not in trained]:
+        raise LeafjaxError(
+            f"the class {missing[0]!r} has no photos in the source's training subset. "
+            "Name its folder the same in every subset, or leave it out with data.classes."
+        )
+
+
+def _check_every_class(
+    dataset: Dataset, subsets: Int[np.ndarray, " photos"], shares: Float[np.ndarray, "3"], method: str
+) -> None:
+    counts = np.zeros((len(dataset.classes), len(SUBSETS)), int)
+    np.add.at(counts, (dataset.labels, subsets), 1)
+    for label, subset in np.argwhere((counts[:, :UNUSED] == 0) & (shares > 0))[:1]:
+        photos = np.flatnonzero(dataset.labels == label)
+        has, remedy = f"{len(photos)} readable photo{'s' * (len(photos) != 1)}", ""
+        if method == "grouped" and len(photos) >= np.count_nonzero(shares):
+            groups = len({dataset.groups[photo] for photo in photos})
+            has += f" in {groups} group{'s' * (groups != 1)}"
+            has += f", {counts[label, UNUSED]} of them too like held-out ones to train on" * bool(
+                counts[label, UNUSED]
+            )
+            remedy = " data.split=random ignores groups, but flatters the scores."
+        raise LeafjaxError(
+            f"the class {dataset.classes[label]!r} is too small to split: it has {has}, which leaves none for "
+            f"the {SUBSETS[subset]} subset. Add photos, or leave it out with data.classes.{remedy}"
+        )
