@@ -4,7 +4,6 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array
 
 from leafjax.models.compiling import stored
@@ -17,15 +16,18 @@ def patches(x: Array, down: Slide, across: Slide) -> Array:
     padded = pad(x, down, across)
     batch, height, _, channels = padded.shape
     # A window's row is contiguous in memory, so it is copied in one piece, however few the channels.
-    corners = jnp.indices((down.count, across.count)).transpose(1, 2, 0) * np.array(
-        [down.stride, across.stride * channels]
-    )
+    _, top, left = jnp.indices((batch, down.count, across.count), jnp.int32)
+    corners = jnp.stack([top * down.stride, left * across.stride * channels], -1)
     numbers = jax.lax.GatherDimensionNumbers(
-        offset_dims=(0, 3, 4), collapsed_slice_dims=(), start_index_map=(1, 2)
+        offset_dims=(3, 4),
+        collapsed_slice_dims=(),
+        start_index_map=(1, 2),
+        operand_batching_dims=(0,),
+        start_indices_batching_dims=(0,),
     )
-    window = (batch, down.size, across.size * channels)
+    window = (1, down.size, across.size * channels)
     rows = jax.lax.gather(
-        padded.reshape(batch, height, -1), stored(corners), numbers, window, mode="promise_in_bounds"
+        padded.reshape(batch, height, -1), corners, numbers, window, mode="promise_in_bounds"
     )
     return stored(rows).reshape(batch, down.count, across.count, -1)
 
