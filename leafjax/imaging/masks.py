@@ -1,6 +1,7 @@
 """Leaf masks: paper A's fixed thresholds, or thresholds set from each photo's own colours."""
 
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,35 +9,86 @@ import numpy as np
 from jaxtyping import Array, Bool, UInt8
 
 from leafjax.errors import LeafjaxError, unknown
-from leafjax.imaging import morphology
+from leafjax.imaging import adaptive, morphology
 from leafjax.imaging.colour import PAPER_THRESHOLDS, Thresholds, within
+from leafjax.imaging.morphology import Length
 
 Images = UInt8[Array | np.ndarray, "*batch h w 3"]
 Masks = Bool[Array, "*batch h w"]
 
-MASK_VERSION = 1
+MASK_VERSION = 2  # part of cache keys, and saved with models: raise it whenever any mask changes
 METHODS = ("auto", "paper")
 
 
+class Segmentation(NamedTuple):
+    masks: Masks
+    found: Bool[Array, "*batch"]  # where False, `auto` kept the whole photo and `paper` kept nothing
+
+
 def leaf_mask(images: Images, method: str = "auto", thresholds: Thresholds = PAPER_THRESHOLDS) -> Masks:
-    """Which pixels are leaf."""
+    """Which pixels of uint8 RGB photos, `[..., H, W, 3]`, are leaf. Works under `jit` and `vmap`.
+
+    `auto` sets its thresholds from each photo's colours, and keeps the whole photo if it cannot tell leaf from
+    background. `paper` keeps what lies within `thresholds` in HSV, and fills the holes.
+    """
+    return find_leaves(images, method, thresholds).masks
+
+
+def find_leaves(
+    images: Images,
+    method: str = "auto",
+    thresholds: Thresholds = PAPER_THRESHOLDS,
+    extent: tuple[Length, Length] | None = None,
+) -> Segmentation:
+    """`leaf_mask`, and whether each photo showed a leaf. Pixels beyond `extent`, (height, width), are padding."""
+    thresholds = checked_settings(method, thresholds)
+    if not isinstance(images, np.ndarray | jax.Array):
+        raise LeafjaxError(f"images must be a NumPy or JAX array, not {type(images).__name__}.")
+    if images.dtype != np.uint8:
+        raise LeafjaxError(f"images must be uint8, from 0 to 255, not {images.dtype}.")
+    if images.ndim < 3 or images.shape[-1] != 3 or 0 in images.shape[-3:]:
+        raise LeafjaxError(f"images must be RGB, of shape [..., height, width, 3], not {list(images.shape)}.")
+    return _find_leaves(images, method, thresholds, extent)
+
+
+def checked_settings(method: str, thresholds: Thresholds) -> Thresholds:
+    """Refuse a wrong method or wrong thresholds; return the thresholds as plain, hashable numbers."""
     if method not in METHODS:
         raise unknown("segmentation method", method, METHODS)
-    if getattr(images, "dtype", None) != np.uint8 or images.ndim < 3 or images.shape[-1] != 3:
-        raise LeafjaxError("images must be a uint8 array of shape [..., height, width, 3].")
-    return _leaf_mask(images, method, Thresholds(*(tuple(map(float, pair)) for pair in thresholds)))
+    try:
+        plain = Thresholds(*((float(lower), float(upper)) for lower, upper in thresholds))
+    except (TypeError, ValueError):
+        raise LeafjaxError(
+            "thresholds must be (lower, upper) constants for hue, saturation and value."
+        ) from None
+    for name, (lower, upper) in plain._asdict().items():
+        if not 0 <= lower <= upper <= 1:
+            raise LeafjaxError(f"{name} bounds must rise from 0 to 1 at most, not {lower:g} to {upper:g}.")
+    return plain
 
 
-@partial(jax.jit, static_argnums=(1, 2))
-def _leaf_mask(images: Images, method: str, thresholds: Thresholds) -> Masks:
+@partial(jax.jit, static_argnames=("method", "thresholds"))
+def _find_leaves(
+    images: Array, method: str, thresholds: Thresholds, extent: tuple[Length, Length] | None
+) -> Segmentation:
+    *batch, h, w, _ = images.shape
+    if not images.size:
+        return Segmentation(jnp.zeros((*batch, h, w), bool), jnp.zeros(batch, bool))
+    images = images.reshape(-1, h, w, 3)
+    height, width = extent or (h, w)
+    inside = morphology.frame((h, w), height, width)
     if method == "paper":
-        return morphology.fill_holes(within(images, thresholds))
-    logs = jnp.log(images + 20.0)
-    chroma = logs[..., 1:2] - logs[..., ::2]
-    border = jnp.concatenate([chroma[..., 0, ::8, :], chroma[..., -1, ::8, :]], axis=-2)
-    away = chroma - jnp.median(border, axis=-2)[..., None, None, :]
-    masks = morphology.fill_holes(away.sum(-1) > 0.15)
-    return masks | (masks.mean((-2, -1), keepdims=True) < 0.01)
+        bits = morphology.fill(morphology.pack(within(images, thresholds)), inside)
+        found = morphology.area(bits) > 0
+    else:
+        surveys = jax.vmap(adaptive.survey)(adaptive.sample(images, height, width))
+        bits = adaptive.tidy(
+            morphology.pack(jax.vmap(adaptive.tissue)(images, surveys)), inside, height, width
+        )
+        area = morphology.area(bits)
+        found = surveys.plain & (area > adaptive.SMALLEST_LEAF * height * width) & (area < height * width)
+        bits = jnp.where(found, bits, inside)
+    return Segmentation(morphology.unpack(bits, h).reshape(*batch, h, w), found.reshape(batch))
 
 
 @jax.jit
