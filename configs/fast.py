@@ -1,0 +1,23 @@
+"""The default: the quickest way to a good model.
+
+leafjax train --config=fast --workdir=runs/fast
+"""
+
+from ml_collections import ConfigDict
+
+import leafjax
+
+
+def get_config() -> ConfigDict:
+    config = leafjax.default_config()
+    config.data.image_size = 128
+    config.augmentation.method = "crops"
+    config.model.name = "mobilenet_v2"
+    config.optimizer.name = "adamw"
+    config.optimizer.learning_rate = 2e-3
+    config.optimizer.weight_decay = 0.01
+    config.optimizer.schedule = "one_cycle"
+    config.train.epochs = 4
+    config.train.min_epoch_steps = 40
+    config.train.label_smoothing = 0.1
+    return config
