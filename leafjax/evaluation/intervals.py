@@ -1,0 +1,44 @@
+"""How far a run's scores would move on other leaves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from leafjax.evaluation.metrics import scores, summarise
+
+_RESAMPLES = 1000
+
+
+def group_intervals(
+    labels: np.ndarray, predicted: np.ndarray, groups: Sequence[str], classes: int
+) -> dict[str, list[float]]:
+    """95% bootstrap intervals. Whole groups are resampled, as photos of one leaf are right or wrong together."""
+    names, membership = np.unique(groups, return_inverse=True)
+    if len(names) < 2:
+        return {}
+    random = np.random.default_rng(0)
+    right = labels == predicted
+    counts = np.empty((3, _RESAMPLES, classes), np.float32)
+    for resample in range(_RESAMPLES):
+        times = np.bincount(random.integers(len(names), size=len(names)), minlength=len(names))[membership]
+        for row, (index, weights) in enumerate(
+            [(labels, times * right), (labels, times), (predicted, times)]
+        ):
+            counts[row, resample] = np.bincount(index, weights, classes)
+    overall, _ = jax.jit(jax.vmap(scores))(*counts)
+    return {
+        name: np.quantile(np.asarray(values), [0.025, 0.975]).tolist() for name, values in overall.items()
+    }
+
+
+def score_photos(
+    labels: np.ndarray, probabilities: np.ndarray, groups: Sequence[str], classes: Sequence[str]
+) -> dict[str, Any]:
+    """What is reported of any set of scored photos."""
+    predicted = probabilities.argmax(1)
+    return summarise(labels, predicted, classes) | {
+        "groups": len(set(groups)),
+        "intervals": group_intervals(labels, predicted, groups, len(classes)),
+    }
