@@ -1,0 +1,48 @@
+"""Tell tomato leaf diseases apart from photos. Each name is imported on first use."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from leafjax.config import default_config, get_config
+    from leafjax.errors import LeafjaxError
+    from leafjax.imaging.masks import leaf_mask
+    from leafjax.inference.model import load
+    from leafjax.models.create import create_model
+    from leafjax.models.registry import register_network
+    from leafjax.workflows.evaluate import evaluate
+    from leafjax.workflows.train import train
+
+_HOMES = {
+    "LeafjaxError": "errors",
+    "create_model": "models.create",
+    "default_config": "config",
+    "evaluate": "workflows.evaluate",
+    "get_config": "config",
+    "leaf_mask": "imaging.masks",
+    "load": "inference.model",
+    "register_network": "models.registry",
+    "train": "workflows.train",
+}
+
+__all__ = [
+    "LeafjaxError",
+    "create_model",
+    "default_config",
+    "evaluate",
+    "get_config",
+    "leaf_mask",
+    "load",
+    "register_network",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'leafjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"leafjax.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

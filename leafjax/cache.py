@@ -33,7 +33,11 @@ class Entry:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("LEAFJAX_CACHE") or platformdirs.user_cache_dir("leafjax")).expanduser().absolute()
+    return (
+        Path(os.environ.get("LEAFJAX_CACHE") or platformdirs.user_cache_dir("leafjax"))
+        .expanduser()
+        .absolute()
+    )
 
 
 def cache_cap() -> int:

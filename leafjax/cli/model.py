@@ -1,0 +1,17 @@
+"""The arguments of every command that opens a saved model."""
+
+import argparse
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="RUN", help="a run folder, or the model/ inside it")
+    parser.add_argument(
+        "--config", metavar="FILE", help="for a network of your own: the file that registers it"
+    )
+
+
+def register_networks(args: argparse.Namespace) -> None:
+    if args.config:
+        from leafjax.config import get_config
+
+        get_config(args.config)

@@ -1,0 +1,81 @@
+"""From photos as users hand them over to a stream of predictions."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from PIL import Image
+
+from leafjax.data.decoding import Photo, UnreadablePhoto, network_input
+from leafjax.data.folders import find_photos
+from leafjax.errors import LeafjaxError
+from leafjax.inference.preprocessing import Preprocessing
+
+_CHUNK = 64
+# A 48-megapixel photo takes 200 MB while it is decoded.
+_DECODERS = min(os.cpu_count() or 1, 8)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    path: str  # empty for an array or an image in memory
+    predicted: str
+    confidence: float | None
+    status: str  # ok or unreadable
+    probabilities: dict[str, float] = field(default_factory=dict, repr=False)
+    reason: str = ""  # why the status is not ok
+
+
+class Classifier(Protocol):
+    classes: tuple[str, ...]
+    preprocessing: Preprocessing
+
+    def probabilities(self, images: np.ndarray) -> np.ndarray: ...
+
+
+def each_photo(photos: Any) -> Iterator[Photo]:
+    """The photos in a path, a folder, an image, a batch of images, or any iterable of these."""
+    if isinstance(photos, str | os.PathLike):
+        path = Path(photos).expanduser()
+        found = find_photos(path) if path.is_dir() else [path]
+        if not found:
+            raise LeafjaxError(f"{path} holds no photos.")
+        yield from found
+    elif isinstance(photos, bytes | Image.Image) or getattr(photos, "ndim", 0) in (2, 3):
+        yield photos
+    elif isinstance(photos, Iterable):
+        for item in photos:
+            yield from each_photo(item)
+    else:
+        raise LeafjaxError(f"a photo must be a path, an array or a PIL image, not {type(photos).__name__}.")
+
+
+def predictions(model: Classifier, photos: Photo | Iterable[Photo]) -> Iterator[Prediction]:
+    """Predictions in the order of the photos. Memory does not grow with their number."""
+
+    def read(photo: Photo) -> np.ndarray | UnreadablePhoto:
+        try:
+            return network_input(photo, model.preprocessing.image_size)
+        except UnreadablePhoto as error:
+            return error
+
+    remaining = each_photo(photos)
+    with ThreadPoolExecutor(_DECODERS) as pool:
+        while chunk := list(itertools.islice(remaining, _CHUNK)):
+            decoded = list(pool.map(read, chunk))
+            rows = iter(
+                model.probabilities(np.array([image for image in decoded if isinstance(image, np.ndarray)]))
+            )
+            for photo, image in zip(chunk, decoded, strict=True):
+                path = str(photo) if isinstance(photo, Path) else ""
+                if isinstance(image, UnreadablePhoto):
+                    yield Prediction(path, "", None, "unreadable", reason=image.cause)
+                else:
+                    chances = dict(zip(model.classes, next(rows).tolist(), strict=True))
+                    best = max(chances, key=chances.__getitem__)
+                    yield Prediction(path, best, chances[best], "ok", chances)

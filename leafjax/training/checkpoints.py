@@ -1,0 +1,78 @@
+"""Orbax checkpoints by step. They hold plain arrays, so a run resumes on any number of devices."""
+
+import time
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from leafjax.errors import LeafjaxError
+from leafjax.training.mesh import leaders_word
+
+Tree = TypeVar("Tree")
+
+# Saving waits this many times its own duration, which holds its cost to 2%, within these bounds in seconds.
+_PATIENCE, _SHORTEST_WAIT, _LONGEST_WAIT = 50, 10, 180
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, every: int):
+        """`every` is the number of steps between checkpoints; with 0 they are saved by the clock."""
+        self._folder = folder
+        self._every = every
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=1, enable_async_checkpointing=False, cleanup_tmp_directories=True
+        )
+        self._manager = ocp.CheckpointManager(
+            folder.resolve(), options=options, item_names=("arrays", "progress")
+        )
+        self._next_time = time.monotonic() + _SHORTEST_WAIT
+
+    def progress(self) -> dict[str, Any] | None:
+        """What was saved beside the latest checkpoint's arrays."""
+        return None if self._manager.latest_step() is None else self._restore(progress=ocp.args.JsonRestore())
+
+    def arrays(self, like: Tree) -> Tree:
+        leaves, structure = jax.tree.flatten(like)
+        sizes = np.cumsum([np.size(leaf) for leaf in leaves])
+        packed = self._restore(arrays=ocp.args.StandardRestore({"packed": np.zeros(sizes[-1], np.uint32)}))[
+            "packed"
+        ]
+        parts = zip(np.split(packed, sizes[:-1]), leaves, strict=True)
+        return structure.unflatten([part.view(leaf.dtype).reshape(leaf.shape) for part, leaf in parts])
+
+    def _restore(self, **item: ocp.args.CheckpointArgs) -> Any:
+        try:
+            return self._manager.restore(self._manager.latest_step(), args=ocp.args.Composite(**item))[
+                next(iter(item))
+            ]
+        except (ValueError, OSError, KeyError) as error:
+            raise LeafjaxError(
+                f"the checkpoint in {self._folder} cannot be read. Delete that folder to train from the start."
+            ) from error
+
+    def discard(self) -> None:
+        for step in self._manager.all_steps():
+            self._manager.delete(step)
+
+    def is_due(self, steps: range) -> bool:
+        """Whether to save after these steps."""
+        if self._every:
+            return steps.stop // self._every > steps.start // self._every
+        return leaders_word(time.monotonic() > self._next_time)
+
+    def save(self, step: int, arrays: Any, progress: dict[str, Any]) -> None:
+        start = time.monotonic()
+        # One array, as Orbax spends milliseconds on each, and a network with its optimizer has thousands.
+        packed = np.concatenate([np.ravel(leaf).view(np.uint32) for leaf in jax.tree.leaves(arrays)])
+        items = {"arrays": ocp.args.StandardSave({"packed": packed}), "progress": ocp.args.JsonSave(progress)}
+        try:
+            self._manager.save(step, args=ocp.args.Composite(**items))
+        except ValueError as error:  # how TensorStore reports a full disk
+            raise LeafjaxError(
+                f"cannot save a checkpoint in {self._folder}: {str(error).partition(' [')[0]}"
+            ) from error
+        end = time.monotonic()
+        self._next_time = end + float(np.clip(_PATIENCE * (end - start), _SHORTEST_WAIT, _LONGEST_WAIT))

@@ -1,0 +1,45 @@
+"""Running compiled functions, with their compilation timed apart from their work."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from leafjax.models.compiling import compiler_options
+from leafjax.progress import Stopwatch, progress_bar
+from leafjax.training.feed import Feed, is_cpu
+
+
+def compile_on_first_call(function: Any, static: Any, watch: Stopwatch) -> Callable[..., Any]:
+    """A jitted `function` with its one static argument given, for other arguments of unchanging shape."""
+    executable = None
+
+    def call(*args: Any) -> Any:
+        nonlocal executable
+        if executable is None:
+            with watch.part("compile"):
+                executable = function.lower(static, *args).compile(compiler_options())
+        return executable(*args)
+
+    return call
+
+
+def pass_size(feed: Feed) -> int:
+    """Photos in each batch when nothing is being learnt."""
+    return feed.mesh.size * (32 if is_cpu(feed.mesh) else 128)
+
+
+def over_rows(
+    function: Callable[..., Any], feed: Feed, rows: np.ndarray, description: str
+) -> Iterator[np.ndarray]:
+    """`function` of these rows of the table, batch by batch."""
+    size = pass_size(feed)
+    selections = [
+        rows[np.arange(start, start + size).clip(max=len(rows) - 1)][None]
+        for start in range(0, len(rows), size)
+    ]
+    with progress_bar(description, len(rows)) as bar:
+        for number, block in enumerate(feed.blocks(selections, 1) if selections else ()):
+            result = np.asarray(function(block))[: len(rows) - number * size]
+            bar.update(len(result))
+            yield result

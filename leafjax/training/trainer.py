@@ -1,0 +1,131 @@
+"""A config, a model and a split data set, turned into the compiled calls that the loop makes."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Float
+from ml_collections import ConfigDict
+from scipy.special import log_softmax
+
+from leafjax.data.dataset import Dataset
+from leafjax.data.loader import BatchOrder
+from leafjax.imaging.augmentation import Augmentation
+from leafjax.inference.model import Model
+from leafjax.models.precision import resolve_precision
+from leafjax.models.registry import architecture
+from leafjax.progress import Stopwatch
+from leafjax.training import step
+from leafjax.training.feed import Block, Feed
+from leafjax.training.optimizer import OptimizerSettings, learning_rates, make_optimizer
+from leafjax.training.passes import compile_on_first_call, over_rows
+from leafjax.training.store import stored_inputs
+
+
+def frozen_stages(stages: tuple[str, ...], freeze: str) -> tuple[str, ...]:
+    return stages[: ("none", *stages).index(stages[-1] if freeze == "trunk" else freeze)]
+
+
+def class_weights(labels: np.ndarray, classes: int) -> Float[np.ndarray, " classes"]:
+    """Weights under which each class counts alike, and the average photo counts once."""
+    counts = np.bincount(labels, minlength=classes)
+    return (len(labels) / np.count_nonzero(counts) / counts.clip(1)).astype(np.float32)
+
+
+def epoch_sizes(config: ConfigDict, full: int) -> list[int]:
+    """The image size in each epoch: `train.growth`'s shares of the full size, spread over the run."""
+    shares, epochs = config.train.growth or (1.0,), config.train.epochs
+    least = architecture(config.model.name).least_size
+    # Counted back from the end, so that even a single epoch takes the last share.
+    chosen = [shares[-1 - remaining * len(shares) // epochs] for remaining in reversed(range(epochs))]
+    return [max(round(share * full), least) for share in chosen]
+
+
+class Trainer:
+    def __init__(self, config: ConfigDict, model: Model, dataset: Dataset, subsets: np.ndarray, mesh: Mesh):
+        self.config, self.dataset, self.mesh = config, dataset, mesh
+        self.rows = {name: np.flatnonzero(subsets == name) for name in ("train", "validation", "test")}
+        self.watch = Stopwatch()
+        self.order = BatchOrder(
+            self.rows["train"],
+            dataset.labels,
+            batch_size=config.train.batch_size,
+            seed=config.seed,
+            min_epoch_steps=config.train.min_epoch_steps,
+            upsample=config.train.imbalance == "upsample",
+        )
+        self.steps = config.train.epochs * self.order.epoch_steps
+        settings = config.optimizer
+        self.rates = learning_rates(settings.schedule, settings.learning_rate, settings.warmup, self.steps)
+        full_size = model.preprocessing.image_size
+        self.sizes = epoch_sizes(config, full_size)
+
+        graph, self._first_weights = step.take_apart(model.network)
+        self.recipe = step.Recipe(
+            graph=graph,
+            mesh=mesh,
+            preprocessing=model.preprocessing,
+            frozen=frozen_stages(model.network.stage_names, config.model.freeze),
+            precision=resolve_precision(config.precision),
+            augmentation=Augmentation(*(config.augmentation[name] for name in Augmentation._fields)),
+            image_size=full_size,
+            batch_size=config.train.batch_size,
+            label_smoothing=config.train.label_smoothing,
+            optimizer=OptimizerSettings(*(settings[name] for name in OptimizerSettings._fields)),
+        )
+        # Scores and stored features are float32, like the saved model's predictions, whatever trains it.
+        scoring = self.recipe._replace(precision="float32")
+        if not config.augmentation.held_out:
+            scoring = scoring._replace(augmentation=Augmentation())
+        varied = config.augmentation.method != "none" or set(self.sizes) != {full_size}
+        self.inputs = stored_inputs(dataset, scoring, self._first_weights, config.model.name, varied=varied)
+
+        weights = np.ones(len(dataset.classes), np.float32)
+        if config.train.imbalance == "weights":
+            weights = class_weights(dataset.labels[self.rows["train"]], len(dataset.classes))
+        self._feed = Feed(
+            {**self.inputs.columns, "labels": dataset.labels, "weights": weights[dataset.labels]}, mesh
+        )
+        head_only = "features" in self.inputs.columns and self.recipe.frozen == model.network.stage_names
+        self._block_steps = self._feed.block_steps(config.train.batch_size, light=head_only)
+        self._logits = compile_on_first_call(step.logits, scoring, self.watch)
+        self._train = {
+            size: compile_on_first_call(step.train_block, self.recipe._replace(image_size=size), self.watch)
+            for size in set(self.sizes)
+        }
+
+    def first_state(self) -> step.State:
+        """The state before any step, on the host."""
+        optimizer = make_optimizer(self.recipe.optimizer, 0.0, self.recipe.frozen)
+        return step.State(
+            self._first_weights, jax.device_get(jax.jit(optimizer.init)(self._first_weights.params))
+        )
+
+    def blocks(self, start: int) -> Iterator[tuple[range, Block]]:
+        """The blocks from step `start` to the end of its epoch, each with its steps."""
+        end = (start // self.order.epoch_steps + 1) * self.order.epoch_steps
+        spans = [
+            range(first, min(first + self._block_steps, end))
+            for first in range(start, end, self._block_steps)
+        ]
+        return zip(
+            spans,
+            self._feed.blocks([self.order.rows(span) for span in spans], self._block_steps),
+            strict=True,
+        )
+
+    def train(self, state: step.State, steps: range, block: Block) -> tuple[step.State, jax.Array]:
+        """Start a block's steps, without waiting for them. Returns each one's loss and accuracy too."""
+        rates = np.resize(self.rates[steps.start : steps.stop], self._block_steps)
+        numbers = np.int32(self.config.seed), np.int32(steps.start), np.int32(len(steps)), rates
+        return self._train[self.sizes[steps.start // self.order.epoch_steps]](state, block, *numbers)
+
+    def log_probabilities(self, weights: step.Weights, subset: str) -> Float[np.ndarray, "photos classes"]:
+        """Of a subset's photos, under weights that are on the devices."""
+        with self.watch.part(subset):
+            batches = over_rows(
+                partial(self._logits, weights), self._feed, self.rows[subset], subset.capitalize()
+            )
+            return log_softmax(np.concatenate(list(batches)), axis=1)
