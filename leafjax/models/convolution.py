@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from leafjax.models.compiling import cpu_forms
+from leafjax.models.compiling import cpu_forms, stored
 from leafjax.models.depthwise import convolve_depthwise
 from leafjax.models.patches import patches
 from leafjax.models.windows import Slide
@@ -16,7 +16,7 @@ from leafjax.models.winograd import best_tiles, convolve_winograd
 def matmul(x: Array, kernel: Array, *, precision: str) -> Array:
     if not cpu_forms():
         return jnp.matmul(x.astype(precision), kernel.astype(precision), precision="highest")
-    rows = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
+    rows = stored(x).reshape(-1, x.shape[-1]).astype(jnp.float32)
     return (rows @ kernel).reshape(*x.shape[:-1], kernel.shape[1])
 
 

@@ -17,7 +17,7 @@ def convolve_depthwise(x: Array, kernel: Array, down: Slide, across: Slide) -> A
 
 
 def _weights(kernel: Array) -> list[Array]:
-    return list(kernel.reshape(-1, kernel.shape[-1]))
+    return list(stored(kernel).reshape(-1, kernel.shape[-1]))
 
 
 def _weigh(shifted: list[Array], kernel: Array) -> Array:

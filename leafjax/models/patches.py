@@ -7,14 +7,15 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from leafjax.models.compiling import stored
-from leafjax.models.windows import Slide, overlap_add, pad
+from leafjax.models.windows import Slide, overlap_add
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def patches(x: Array, down: Slide, across: Slide) -> Array:
     """[batch, height, width, channels] -> [batch, windows down, windows across, a window's values]"""
-    padded = pad(x, down, across)
-    batch, height, _, channels = padded.shape
+    batch, height, _, channels = x.shape
+    left_and_right = (side * channels for side in across.margins)
+    padded = stored(jnp.pad(x.reshape(batch, height, -1), [(0, 0), down.margins, tuple(left_and_right)]))
     # A window's row is contiguous in memory, so it is copied in one piece, however few the channels.
     _, top, left = jnp.indices((batch, down.count, across.count), jnp.int32)
     corners = jnp.stack([top * down.stride, left * across.stride * channels], -1)
@@ -26,9 +27,7 @@ def patches(x: Array, down: Slide, across: Slide) -> Array:
         start_indices_batching_dims=(0,),
     )
     window = (1, down.size, across.size * channels)
-    rows = jax.lax.gather(
-        padded.reshape(batch, height, -1), corners, numbers, window, mode="promise_in_bounds"
-    )
+    rows = jax.lax.gather(padded, corners, numbers, window, mode="promise_in_bounds")
     return stored(rows).reshape(batch, down.count, across.count, -1)
 
 
