@@ -2,13 +2,17 @@
 
 import ctypes
 import os
-import platform
+import sys
+import threading
+import time
 from contextlib import suppress
+from pathlib import Path
 
 from leafjax.cache import cache_cap, cache_folder
 
 # mallopt's parameter and our value, under the name by which the environment sets the same thing.
 _ALLOCATOR = {"arena_max": (-8, 1), "mmap_max": (-4, 0), "trim_threshold": (-1, -1)}
+_SPARE_BYTES = 256 * 2**20
 _COMPILED_CAP = 10**9
 
 
@@ -22,13 +26,40 @@ def prepare_process() -> None:
 
 
 def _keep_freed_memory() -> None:
-    """XLA allocates its scratch memory at each step; given back to the kernel, it is faulted in anew each time."""
-    if platform.system() != "Linux" or not hasattr(libc := ctypes.CDLL(None), "mallopt"):
+    """XLA allocates its scratch memory at each step. If the kernel took it back, it would be faulted in anew."""
+    if sys.platform != "linux" or not hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         return
-    for name, setting in _ALLOCATOR.items():
-        variables = {f"MALLOC_{name.upper()}", f"MALLOC_{name.upper()}_"}
-        if not variables & os.environ.keys() and f"malloc.{name}" not in os.environ.get("GLIBC_TUNABLES", ""):
-            libc.mallopt(*setting)
+    tunables = os.environ.get("GLIBC_TUNABLES", "")
+    ours = [
+        setting
+        for name, setting in _ALLOCATOR.items()
+        if not {f"MALLOC_{name.upper()}", f"MALLOC_{name.upper()}_"} & os.environ.keys()
+        and f"malloc.{name}" not in tunables
+    ]
+    for setting in ours:
+        libc.mallopt(*setting)
+    if ours:
+        threading.Thread(target=_release_holes, args=(libc,), name="release-holes", daemon=True).start()
+
+
+def _release_holes(libc: ctypes.CDLL) -> None:
+    """Give freed memory back whenever the process outgrows the most that it has really needed.
+
+    glibc often finds the last step's block a few bytes too small to align the next one's in, and takes
+    another. Left alone, the holes add up to several times the scratch memory.
+    """
+    needed = 0
+    with suppress(OSError):
+        while True:
+            time.sleep(0.05)
+            if _private_bytes() > needed + _SPARE_BYTES:
+                libc.malloc_trim(ctypes.c_size_t(0))
+                needed = max(needed, _private_bytes())
+
+
+def _private_bytes() -> int:
+    _, resident, shared, *_ = map(int, Path("/proc/self/statm").read_bytes().split())
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
 
 
 def _keep_compiled_programs() -> None:
