@@ -1,8 +1,8 @@
 """The `auto` method: thresholds set from each photo's own colours.
 
 Shade and sheen move a plain background along one ray from black. Leaf tissue lies off that ray, on its green,
-yellow or brown side. A grid of samples gives the ray and how far the leaf lies from it; the result is four planes in
-RGB space, and a pixel beyond any of them is tissue.
+yellow or brown side. A grid of samples gives the ray and how far the leaf lies from it; the result is
+four planes in RGB space, and a pixel beyond any of them is tissue.
 """
 
 from typing import NamedTuple
@@ -23,11 +23,11 @@ OUTSKIRTS = np.where(_DEPTH < 3, 1, 0.25).astype(np.float32)
 # Chroma is (green - red, yellow - blue). The columns of the tables below are green, yellow and brown tissue.
 CHROMA = np.array([[-1, 1, 0], [0.5, 0.5, -1]], np.float32)
 DIRECTIONS = np.array([[0.984, 0.667, -0.714], [0.178, 0.745, 0.700]], np.float32)
-# A threshold clears a floor, some deviations of the background's own noise, and a share of the leaf's contrast.
+# A threshold clears a floor, a multiple of the background's noise, and a share of the leaf's contrast.
 FLOOR = np.array([0.02, 0.018, 0.13], np.float32)
 DEVIATIONS = np.array([2.5, 2.5, 5], np.float32)
 CONTRAST_SHARE = np.array([0.235, 0.135, 0.34], np.float32)
-# Chroma is taken relative to brightness plus a pedestal, without which the noise in deep shadow would be colour.
+# Chroma is taken relative to brightness plus a pedestal, or the noise in deep shadow would pass for colour.
 PEDESTAL = 80
 PEDESTALS = np.array([115, 210, 80], np.float32)
 
@@ -68,7 +68,7 @@ def _ray(chroma: Array, brightness: Array, weights: Array) -> Array:
 
 
 def _commonest_ray(chroma: Array, brightness: Array) -> Array:
-    """The ray of the border's commonest colour. Green counts for little, as a leaf may cover most of the border."""
+    """The ray of the border's commonest colour. Green counts for little: a leaf may cover most of it."""
     tint = chroma / (brightness + 40)
 
     def likeness(other: Array) -> Array:
@@ -97,7 +97,7 @@ def survey(samples: Float[Array, "3 samples"]) -> Survey:
     contrast = _mean(distance, (evidence > noise[:, None]).any(0))
     thresholds = jnp.sqrt(noise**2 + (CONTRAST_SHARE * contrast) ** 2)
 
-    # Each test, multiplied out, is linear in RGB. The fourth is for dark backgrounds: no shadow is far brighter.
+    # Each test, multiplied out, is linear in RGB. The fourth, far brighter, is for dark backgrounds.
     normals = CHROMA.T @ DIRECTIONS - ((ray[:, None] * DIRECTIONS).sum(0) + thresholds) / 3
     normals = jnp.column_stack([normals, jnp.full(3, 1 / 3, jnp.float32)])
     offsets = jnp.append(thresholds * PEDESTALS, 2.3 * _mean(brightness, background) + 12)

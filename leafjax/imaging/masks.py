@@ -28,8 +28,8 @@ class Segmentation(NamedTuple):
 def leaf_mask(images: Images, method: str = "auto", thresholds: Thresholds = PAPER_THRESHOLDS) -> Masks:
     """Which pixels of uint8 RGB photos, `[..., H, W, 3]`, are leaf. Works under `jit` and `vmap`.
 
-    `auto` sets its thresholds from each photo's colours, and keeps the whole photo if it cannot tell leaf from
-    background. `paper` keeps what lies within `thresholds` in HSV, and fills the holes.
+    `auto` sets its thresholds from each photo's colours, and keeps the whole photo if it cannot tell leaf
+    from background. `paper` keeps what lies within `thresholds` in HSV, and fills the holes.
     """
     return find_leaves(images, method, thresholds).masks
 
@@ -40,7 +40,7 @@ def find_leaves(
     thresholds: Thresholds = PAPER_THRESHOLDS,
     extent: tuple[Length, Length] | None = None,
 ) -> Segmentation:
-    """`leaf_mask`, and whether each photo showed a leaf. Pixels beyond `extent`, (height, width), are padding."""
+    """`leaf_mask`, and whether each photo showed a leaf. Beyond `extent`, (height, width), is padding."""
     thresholds = checked_settings(method, thresholds)
     if not isinstance(images, np.ndarray | jax.Array):
         raise LeafjaxError(f"images must be a NumPy or JAX array, not {type(images).__name__}.")
@@ -48,6 +48,11 @@ def find_leaves(
         raise LeafjaxError(f"images must be uint8, from 0 to 255, not {images.dtype}.")
     if images.ndim < 3 or images.shape[-1] != 3 or 0 in images.shape[-3:]:
         raise LeafjaxError(f"images must be RGB, of shape [..., height, width, 3], not {list(images.shape)}.")
+    if isinstance(images, np.ndarray) and images.ndim > 3 and len(images) > morphology.GROUP:
+        # Copying a large batch to the device in one piece takes longer than segmenting it, in page faults.
+        pieces = np.array_split(images, -(-len(images) // morphology.GROUP))
+        parts = [_find_leaves(piece, method, thresholds, extent) for piece in pieces]
+        return Segmentation(*map(jnp.concatenate, zip(*parts, strict=True)))
     return _find_leaves(images, method, thresholds, extent)
 
 

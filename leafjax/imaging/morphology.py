@@ -9,29 +9,46 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int, UInt32
 
 Bits = UInt32[Array, "w words n"]
 Length = int | Int[Array, ""]
 
+GROUP = 64
 WORD = 32
+_PLACES = np.arange(WORD, dtype=np.uint32)[:, None]
+
+
+def _apart(function: Callable[[Array], Array], operand: Array) -> Array:
+    """`function(operand)`, as a kernel of its own.
+
+    XLA's CPU compiler fuses across an optimisation barrier, but not into a branch. Packing or unpacking that is
+    fused with a transpose, or with the arithmetic on pixels, is not vectorised, and takes ten times as long.
+    """
+    result = jax.eval_shape(function, operand)
+    always = lax.optimization_barrier(jnp.bool_(True))
+    return lax.cond(always, function, lambda _: jnp.zeros(result.shape, result.dtype), operand)
 
 
 def pack(masks: Bool[Array, "n h w"]) -> Bits:
     n, h, w = masks.shape
-    # Fused with the work that makes the masks, or written as a sum, this is ten times slower on a CPU.
-    masks = jnp.pad(lax.optimization_barrier(masks), ((0, 0), (0, -h % WORD), (0, 0)))
-    rows = masks.reshape(n, -1, WORD, w).astype(jnp.uint32) << jnp.arange(WORD, dtype=jnp.uint32)[:, None]
-    words = lax.reduce(rows, jnp.uint32(0), lax.bitwise_or, (2,))
-    return lax.optimization_barrier(words).transpose(2, 1, 0)
+
+    def gather_rows(masks: Array) -> Array:
+        rows = jnp.pad(masks, ((0, 0), (0, -h % WORD), (0, 0))).reshape(n, -1, WORD, w)
+        return lax.reduce(rows.astype(jnp.uint32) << _PLACES, np.uint32(0), lax.bitwise_or, (2,))
+
+    return _apart(gather_rows, masks).transpose(2, 1, 0)
 
 
 def unpack(bits: Bits, height: int) -> Bool[Array, "n h w"]:
     w, _, n = bits.shape
-    words = lax.optimization_barrier(bits.transpose(2, 1, 0))
-    rows = words[:, :, None] & (1 << jnp.arange(WORD, dtype=jnp.uint32))[:, None]
-    return (rows != 0).reshape(n, -1, w)[:, :height]
+
+    def spread_rows(words: Array) -> Array:
+        return (words[:, :, None] >> _PLACES & 1).astype(bool).reshape(n, -1, w)[:, :height]
+
+    return _apart(spread_rows, bits.transpose(2, 1, 0))
 
 
 def frame(shape: tuple[int, int], height: Length, width: Length) -> Bits:
@@ -106,7 +123,7 @@ def _sweep(reached: Bits, free: Bits, axis: int, backwards: bool, spread: Callab
 
 
 def spread_by_sweeps(reached: Bits, free: Bits) -> Bits:
-    """A round of flooding with the least arithmetic, for a CPU: down, right, up and left, a slice at a time."""
+    """A round of flooding with the least arithmetic, for a CPU: down, right, up and left."""
     for sweep in ((1, False, _down), (0, False, _across), (1, True, _up), (0, True, _across)):
         reached = _sweep(reached, free, *sweep)
     return reached
@@ -122,12 +139,31 @@ def spread_by_leaps(reached: Bits, free: Bits) -> Bits:
     return reached
 
 
-def flood(seeds: Bits, free: Bits) -> Bits:
-    """The pixels of `free` that a 4-connected path joins to a seed."""
+def flood_by(spread: Callable[[Bits, Bits], Bits], seeds: Bits, free: Bits) -> Bits:
     return lax.while_loop(
         lambda reached: (_grow(reached) & free != reached).any(),
-        lambda reached: lax.platform_dependent(reached, free, cpu=spread_by_sweeps, default=spread_by_leaps),
+        lambda reached: spread(reached, free),
         seeds & free,
+    )
+
+
+def _flood_in_groups(seeds: Bits, free: Bits) -> Bits:
+    """A few dozen photos at a time, which fit in a CPU's cache and need not wait for the slowest of all."""
+    w, words, n = free.shape
+    groups = -(-n // GROUP)
+
+    def split(bits: Bits) -> Array:
+        padded = jnp.pad(bits, ((0, 0), (0, 0), (0, -n % groups)))
+        return padded.reshape(w, words, groups, -1).transpose(2, 0, 1, 3)
+
+    reached = lax.map(lambda pair: flood_by(spread_by_sweeps, *pair), (split(seeds & free), split(free)))
+    return reached.transpose(1, 2, 0, 3).reshape(w, words, -1)[..., :n]
+
+
+def flood(seeds: Bits, free: Bits) -> Bits:
+    """The pixels of `free` that a 4-connected path joins to a seed."""
+    return lax.platform_dependent(
+        seeds, free, cpu=_flood_in_groups, default=partial(flood_by, spread_by_leaps)
     )
 
 

@@ -1,0 +1,68 @@
+"""Segmenting photos one at a time, each at its own size, on several threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, UInt8
+
+from leafjax.errors import LeafjaxError
+from leafjax.imaging.canvas import on_canvas
+from leafjax.imaging.colour import Thresholds, discoloured
+from leafjax.imaging.masks import apply_mask, find_leaves
+from leafjax.progress import log, progress_bar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 8  # each may hold a photo of many megapixels
+
+
+class Leaf(NamedTuple):
+    cut_out: UInt8[np.ndarray, "h w 3"]
+    mask: Bool[np.ndarray, "h w"]
+    status: str  # "ok", or, if no leaf was found, "whole_photo" from `auto` and "empty" from `paper`
+    pixels: int
+    discoloured_share: float
+
+
+@partial(jax.jit, static_argnames=("method", "thresholds"))
+def _measure(
+    canvas: Array, extent: tuple[int, int], method: str, thresholds: Thresholds
+) -> tuple[Array, ...]:
+    mask, found = find_leaves(canvas, method, thresholds, extent)
+    return apply_mask(canvas, mask), mask, found, discoloured(canvas, mask)
+
+
+def segment_photo(photo: UInt8[np.ndarray, "h w 3"], method: str, thresholds: Thresholds) -> Leaf:
+    h, w, _ = photo.shape
+    cut_out, mask, found, off_colour = map(np.asarray, _measure(on_canvas(photo), (h, w), method, thresholds))
+    status = "ok" if found else "whole_photo" if method == "auto" else "empty"
+    pixels = int(np.count_nonzero(mask))
+    return Leaf(
+        cut_out[:h, :w], mask[:h, :w], status, pixels, int(np.count_nonzero(off_colour)) / max(pixels, 1)
+    )
+
+
+def each(
+    work: Callable[[Job], Result], jobs: Sequence[Job], description: str
+) -> Iterator[tuple[Job, Result | None]]:
+    """Each job with its result, in order, only a few ahead of the reader. A bad file is named, and gives None."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = min(cores, _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool, progress_bar(description, len(jobs)) as bar:
+        ahead: deque[Future[Result]] = deque()
+        for done, job in enumerate(jobs):
+            ahead.extend(pool.submit(work, later) for later in jobs[done + len(ahead) : done + 2 * threads])
+            try:
+                result = ahead.popleft().result()
+            except LeafjaxError as error:
+                log.warning("%s", error)
+                result = None
+            bar.update()
+            yield job, result
