@@ -1,12 +1,11 @@
 """Photos in a zip. They are read where they lie, so no name in it can lead to a file being written."""
 
-import lzma
 import threading
 import zlib
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from leafjax.data.decoding import UnreadablePhoto
 from leafjax.data.folders import has_photo_suffix, is_junk, starts_like_a_photo
@@ -17,7 +16,7 @@ MAX_MEMBERS = 1_000_000
 MAX_EXPANSION = 100  # photos hardly compress, so more than this is a zip bomb
 _ALWAYS_ALLOWED_BYTES = 10**9
 _ENCRYPTED, _UTF8 = 0x1, 0x800
-DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, UnicodeDecodeError)
+DAMAGE = (BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
 def zipped_photos(file: Path) -> dict[str, Content]:
@@ -36,13 +35,13 @@ def zipped_photos(file: Path) -> dict[str, Content]:
             with lock, archive.open(member) as stream:
                 return stream.read(count)
         except DAMAGE as error:
-            raise UnreadablePhoto(
-                member.filename, f"the zip is damaged or unsupported here ({error})"
-            ) from error
+            raise UnreadablePhoto(member.filename, f"the zip is damaged here ({error})") from error
 
     def is_photo(path: str, member: ZipInfo) -> bool:
         if member.flag_bits & _ENCRYPTED:
             raise LeafjaxError(f"{file} needs a password. Unpack it, and give the folder.")
+        if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # zipfile puts no bound on the others
+            raise LeafjaxError(f"{file} is not compressed with Deflate. Unpack it, and give the folder.")
         with suppress(UnreadablePhoto):
             return has_photo_suffix(path) or starts_like_a_photo(read(member, 12))
         return False

@@ -1,7 +1,7 @@
-"""Photos of one leaf, told by the order in which they were taken: PlantVillage's capture numbers, or EXIF times.
+"""Photos of one leaf, told by the order of taking: PlantVillage's capture numbers, or EXIF times.
 
-Neither says where one leaf ends and the next begins. So a run of photos is cut into blocks, and the photos on
-either side of a cut are noted as neighbours, which a split keeps out of training if the other side is held out.
+Neither says where one leaf ends and the next begins. So a run of photos is cut into blocks, and those on
+either side of a cut are noted as neighbours: a split does not train on them if the other side is held out.
 """
 
 import re
@@ -75,13 +75,13 @@ def add_number_blocks(blocks: Blocks, name: str, numbers: Mapping[int, tuple[str
         blocks.note_neighbours(run, NUMBER_REACH)
 
 
-def add_time_blocks(blocks: Blocks, name: str, shots: Mapping[int, tuple[str, int]]) -> None:
+def add_time_blocks(blocks: Blocks, name: str, shots: Mapping[int, tuple[str, int]], class_size: int) -> None:
     """Join one class's photos, given as photo -> (camera, second), that were shot seconds apart."""
-    # More photos in a row than this are a steady session, not one leaf. In one second, they are an unset clock.
-    longest = min(BLOCK_PHOTOS, max(_SHOTS_OF_A_LEAF, len(shots) // 3))
+    # More photos than this in a row are a steady session, not one leaf; in one second, an unset clock.
+    longest = min(BLOCK_PHOTOS, max(_SHOTS_OF_A_LEAF, class_size // 3))
     sharing = Counter(shots.values())
-    timed = {photo: shot for photo, shot in shots.items() if sharing[shot] <= min(longest, len(shots) - 1)}
-    size = max(_SHOTS_OF_A_LEAF, _block_size(len(shots)))
+    timed = {photo: shot for photo, shot in shots.items() if sharing[shot] <= min(longest, class_size - 1)}
+    size = max(_SHOTS_OF_A_LEAF, _block_size(class_size))
     for camera, run in _runs(timed, SECONDS_REACH):
         if _count(run) > 1:
             for block in [run] if _count(run) <= longest else _cut_at_pauses(run, size):
@@ -101,8 +101,8 @@ def _count(places: list[Place]) -> int:
 def _runs(positions: Mapping[int, tuple[str, int]], reach: int) -> list[tuple[str, list[Place]]]:
     """Each series' places in order, broken wherever the next lies out of reach."""
     photos_at = defaultdict(list)
-    for photo, position in positions.items():
-        photos_at[position].append(photo)
+    for photo, where in positions.items():
+        photos_at[where].append(photo)
     runs: list[tuple[str, list[Place]]] = []
     for (series, position), photos in sorted(photos_at.items()):
         if not runs or runs[-1][0] != series or position - runs[-1][1][-1].position > reach:
@@ -122,7 +122,7 @@ def _cut_evenly(run: list[Place], size: int) -> list[list[Place]]:
 
 
 def _cut_at_pauses(run: list[Place], size: int) -> list[list[Place]]:
-    """Cut at the longest pause, where the next leaf was most likely fetched, until the blocks are small enough."""
+    """Cut at the longest pause, where the next leaf was most likely fetched, until blocks are small."""
     if len(run) == 1 or _count(run) <= size:
         return [run]
     pauses = np.array([later.position - place.position for place, later in pairwise(run)])

@@ -1,4 +1,4 @@
-"""Recognising, by its name, a file that was made from another: Kaggle's `_90deg` and `_flipLR`, and the like."""
+"""Recognising by its name a file made from another: Kaggle's `_90deg` and `_flipLR`, and the like."""
 
 import re
 from collections.abc import Hashable, Sequence

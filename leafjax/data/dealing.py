@@ -1,6 +1,6 @@
 """Dealing whole groups out to train, validation and test, so that each class comes close to its shares.
 
-The best deal is NP-hard to find, but greedy deals of shuffled groups come close, so we take the best of several.
+The best deal is NP-hard to find, but the best of several greedy deals of shuffled groups comes close.
 """
 
 from collections import Counter
@@ -24,8 +24,8 @@ def deal(
 ) -> Int[np.ndarray, " photos"]:
     """Each photo's subset. Labels and groups count from 0 without gaps, and groups are in capture order.
 
-    Groups are held out one by one, which spreads them over a class's photo sessions. Where that would lose too
-    many training photos as their neighbours, they are held out in ever longer stretches, which have fewer edges.
+    Groups are held out one by one, which spreads them over a class's photo sessions. Where that would lose
+    too many neighbours from training, they are held out in ever longer stretches, which have fewer edges.
     """
     sizes = np.bincount(labels)
     wanted = fractions > 0
@@ -65,7 +65,7 @@ def _shuffled(count: int, stretch: int, rng: np.random.Generator) -> list[int]:
 def _deal_in_order(
     order: list[int], contents: list[list[tuple[int, int]]], targets: Float[np.ndarray, "3 classes"]
 ) -> Int[np.ndarray, " groups"]:
-    """Test takes groups from the front of the order and validation from the back; the rest is for training."""
+    """Test takes groups from the front of the order, and validation from the back. The rest train."""
     subset_of: dict[int, int] = {}
     lacking, weights = targets.tolist(), (1 / targets.sum(0) ** 2).tolist()
 

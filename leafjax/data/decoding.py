@@ -17,7 +17,7 @@ Photo = str | Path | bytes | Image.Image | np.ndarray
 
 RESIZE_RULE = "stretch-bicubic-antialiased"
 MAX_MEGAPIXELS = 120
-# Content decides the format, not the extension. Pillow's other readers, one of which runs Ghostscript, stay off.
+# Content decides the format. Pillow's other readers, one of which runs Ghostscript, stay off.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -140,7 +140,7 @@ def _as_seen(image: Image.Image) -> Image.Image:
     image.load()  # first, since Pillow turns a TIFF upright as it loads it
     turn = _UPRIGHT.get(exif_of(image).get(ExifTags.Base.Orientation, 1))
     profile = image.info.get("icc_profile")
-    if image.mode == "F":
+    if image.mode == "F" or (image.mode == "I" and np.asarray(image).max() <= 255):
         image = _from_array(np.asarray(image))
     elif image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
         image = _from_array(np.asarray(image).clip(0, 65535).astype(np.uint16))
@@ -168,7 +168,7 @@ def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 @lru_cache(maxsize=8)
 def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """The conversion from an embedded profile, such as an iPhone's Display P3, unless it is sRGB or does not fit."""
+    """The conversion from a profile such as an iPhone's Display P3, unless it is sRGB or does not fit."""
     with suppress(OSError, ImageCms.PyCMSError):
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         if "sRGB" not in (source.profile.profile_description or ""):

@@ -1,24 +1,23 @@
 """Finding the photos in a folder, among whatever else operating systems and editors leave there."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-PHOTO_SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .webp .tif .tiff .bmp .gif .heic .heif .hif .avif .ppm .pgm".split()  # noqa: SIM905
-)
+_SUFFIX = re.compile(r"\.(jpe?g|jpe|jfif|mpo|png|webp|tiff?|bmp|gif|hei[cf]|hif|avif|p[pg]m)$", re.I)
 _JUNK = frozenset(
     {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 )
 
 
 def is_junk(name: str) -> bool:
-    """Whether a file or folder is hidden or a system's own: `.DS_Store`, `._x.jpg`, `__MACOSX` and the like."""
+    """Whether a file or folder is hidden or a system's own, like `.DS_Store`, `._x.jpg` and `__MACOSX`."""
     return name.startswith(".") or name.lower() in _JUNK
 
 
 def has_photo_suffix(name: str) -> bool:
-    return name[name.rfind(".") :].lower() in PHOTO_SUFFIXES
+    return bool(_SUFFIX.search(name))
 
 
 def starts_like_a_photo(head: bytes) -> bool:
@@ -41,15 +40,15 @@ def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[str]:
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if not is_junk(entry.name)]
     for entry in entries:
-        # os.path's tests, unlike the entry's own, answer False for a link that leads to itself.
-        kind = os.path if entry.is_symlink() else None
-        if kind.isdir(entry) if kind else entry.is_dir():
+        # A Path, unlike an entry, answers False for a link that leads to itself. It is slower, though.
+        target = Path(entry) if entry.is_symlink() else entry
+        if target.is_dir():
             if (real := os.path.realpath(entry)) not in above:
                 yield from _walk(entry.path, f"{prefix}{entry.name}/", above | {real})
-        elif kind.isfile(entry) if kind else entry.is_file():
+        elif target.is_file():
             if has_photo_suffix(entry.name) or starts_like_a_photo(_head(entry.path)):
                 yield prefix + entry.name
-        elif kind and has_photo_suffix(entry.name) and not kind.exists(entry):
+        elif has_photo_suffix(entry.name) and not Path(entry).exists():
             yield prefix + entry.name  # a broken link, which is then named as unreadable
 
 

@@ -32,7 +32,7 @@ class Grouping:
 def find_groups(
     items: Sequence[Item], readings: Sequence[Reading], more_rules: Mapping[str, Keys] | None = None
 ) -> Grouping:
-    """Apply every rule. A photo's leaf is told by the manifest's group, or else its capture number, or else its time."""
+    """Apply every rule. The manifest's group tells a photo's leaf; failing that, its number or its time."""
     given = {i: item.group for i, item in enumerate(items) if item.group}
     numbers: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
     shots: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
@@ -46,8 +46,9 @@ def find_groups(
     by_number, by_time = Blocks(), Blocks()
     for name, photos in numbers.items():
         add_number_blocks(by_number, name, photos)
+    class_sizes = Counter(item.name for item in items)
     for name, photos in shots.items():
-        add_time_blocks(by_time, name, photos)
+        add_time_blocks(by_time, name, photos, class_sizes[name])
 
     copies = {
         IDENTICAL: _shared([reading.digest for reading in readings]),
@@ -74,7 +75,7 @@ def _shared(keys: Sequence[Hashable]) -> Keys:
 
 
 def join(count: int, rules: Sequence[Keys]) -> Int[np.ndarray, " count"]:
-    """For each of `count` things, the first of those that any chain of shared keys links it to (union-find)."""
+    """For each of `count` things, the first that a chain of shared keys links it to (union-find)."""
     parent = list(range(count))
 
     def root(i: int) -> int:

@@ -58,12 +58,12 @@ def file_content(file: str) -> Content:
 
 
 def file_stamp(file: str | Path) -> str:
-    """Includes the inode's change time, which moves with every write and, unlike mtime, cannot be set back."""
+    """Includes the inode's change time, which moves with each write and, unlike mtime, cannot be reset."""
     try:
         status = os.stat(file)  # noqa: PTH116 (making a Path takes longer than the call)
     except OSError as error:
         return str(error.errno)
-    # File times move in ticks. Let this one pass, or an edit made within it would leave the stamp as it is.
+    # File times move in ticks. Let this one pass, or an edit within it would not change the stamp.
     if 0 <= (age := time.time() - status.st_ctime) < _CLOCK_TICK:
         time.sleep(_CLOCK_TICK - age)
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -16,7 +16,7 @@ def label_by_folder(files: Mapping[str, Content], source: str) -> list[Item]:
         raise LeafjaxError(f"there are no photos in {source}.")
     parts = {path: tuple(composed(path).split("/")) for path in files}
     depth = _wrapping_depth(list(parts.values()))
-    inner = {path: whole[depth:] for path, whole in parts.items() if len(whole) > depth + 1}
+    inner = {path: _undoubled(whole[depth:]) for path, whole in parts.items() if len(whole) > depth + 1}
     class_at, subset_at = _levels(list(inner.values()), source)
     items = {
         path: Item(
@@ -37,7 +37,7 @@ def label_by_folder(files: Mapping[str, Content], source: str) -> list[Item]:
 
 
 def _wrapping_depth(paths: list[_Parts]) -> int:
-    """How many folders lie around the data, each alone in its parent. A stray picture beside one does not count."""
+    """How many folders lie around the data, each alone in its parent but for stray pictures."""
     depth = 0
     while True:
         inside = [p for p in paths if len(p) > depth + 1]
@@ -49,6 +49,11 @@ def _wrapping_depth(paths: list[_Parts]) -> int:
         if subset_named(*folders) and not any(map(subset_named, below)):
             return depth
         depth += 1
+
+
+def _undoubled(parts: _Parts) -> _Parts:
+    """Unpacking `train.zip` often makes `train/train/`."""
+    return parts[1:] if len(parts) > 2 and parts[0] == parts[1] and subset_named(parts[0]) else parts
 
 
 def _levels(paths: list[_Parts], source: str) -> tuple[int, int | None]:
@@ -66,14 +71,14 @@ def _levels(paths: list[_Parts], source: str) -> tuple[int, int | None]:
 
 
 def _warn_of_classes_below(paths: list[_Parts]) -> None:
-    """PlantVillage's `raw/` has this shape, with the same classes in `color/`, `grayscale/` and `segmented/`."""
+    """PlantVillage's `raw/` is like this: the same classes in `color/`, `grayscale/` and `segmented/`."""
     below = defaultdict(set)
     for p in paths:
         below[p[0]].add(p[1] if len(p) > 2 else "")
     shared = set.intersection(*below.values()) - {""}
     if len(below) > 1 and len(shared) > 1:
         log.warning(
-            "Taking %s as the classes. If %s and the folders beside it are the classes, give the folder above them.",
+            "Taking %s as the classes. If %s is a class, give the folder that it is in.",
             ", ".join(sorted(below)),
             f"{min(below)}/{min(shared)}",
         )

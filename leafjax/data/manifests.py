@@ -39,17 +39,23 @@ def read_manifest(file: Path) -> list[Item]:
             continue
         if subset and not subset_named(subset):
             raise LeafjaxError(f"{where}: the subset is {subset!r}, not train, validation, test or unused.")
-        path, name = posixpath.normpath(cells["path"].replace("\\", "/")), cells["class"]
+        path = posixpath.normpath(cells["path"].replace("\\", "/"))
+        name, group = (
+            cells.get(column, "").replace("\N{NO-BREAK SPACE}", " ") for column in ("class", "group")
+        )
         if (other := spellings.setdefault(" ".join(name.casefold().split()), name)) != name:
             raise LeafjaxError(f"{where}: the class {name!r} is {other!r} further up. Spell it one way.")
-        item = Item(
-            path, name, file_content(_locate(file, path)), subset_named(subset), cells.get("group", "")
-        )
+        item = Item(path, name, file_content(_locate(file, path)), subset_named(subset), group)
         first = items.setdefault(path, item)
         if (first.name, first.subset, first.group) != (item.name, item.subset, item.group):
             raise LeafjaxError(f"{where}: {path} is listed further up with another class, group or subset.")
     if not items:
         raise LeafjaxError(f"{file} lists no photos.")
+    if not any(os.path.lexists(_locate(file, path)) for path in items):
+        raise LeafjaxError(
+            f"none of the photos in {file} exists. The first would be {_locate(file, next(iter(items)))}, "
+            "since relative paths start from the manifest's folder."
+        )
     return list(items.values())
 
 
@@ -81,12 +87,12 @@ def _records(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
             if any(row[len(header) :]):
                 raise csv.Error(f"there are more cells than columns. Quote any name with {delimiter!r} in it")
             if any("\n" in cell for cell in cells.values()):
-                raise csv.Error("a cell runs over the end of the line. Is a quotation mark left open?")
+                raise csv.Error("a cell runs over the end of the line, as when a quotation mark is left open")
             if any(row) and row != header:
                 yield line, cells
             line = start + reader.line_num + 1
     except csv.Error as error:
-        raise LeafjaxError(f"{file}, line {line}: {str(error).rstrip('?')}.") from error
+        raise LeafjaxError(f"{file}, line {line}: {error}.") from error
 
 
 def _clean(cell: str) -> str:

@@ -1,4 +1,4 @@
-"""Reading each photo once: its hash, when it was shot, and its pixels, appended to a file that is then mapped."""
+"""Reading each photo once: its hash, when it was shot, and its pixels, which go into a mapped file."""
 
 import hashlib
 import json
@@ -46,7 +46,7 @@ def photo_digest(content: bytes) -> str:
 
 
 def read_photos(items: Sequence[Item], size: int) -> tuple[list[Reading], np.ndarray, float]:
-    """A reading for each item, a read-only map with a row for each readable one, and the seconds they cost."""
+    """A reading for each item, a read-only map with a row for each readable one, and the seconds spent."""
     key = (_VERSION, RESIZE_RULE, size, [(item.path, item.content.stamp()) for item in items])
     entry = cached("pixels", key, partial(_fill, items, size), size=len(items) * size * size * 3)
     readings, _ = _written(entry.folder, size)
@@ -124,8 +124,8 @@ def _read(item: Item, size: int) -> tuple[Reading, bytes]:
     try:
         content = item.content.read()
         with opened(content) as image:
-            shot = _shot(image)
-            return Reading(photo_digest(content), *shot), network_input(image, size).tobytes()
+            row = network_input(image, size).tobytes()  # first, or the search for EXIF may hide a fault
+            return Reading(photo_digest(content), *_shot(image)), row
     except UnreadablePhoto as error:
         return Reading(fault=error.cause), b""
 

@@ -17,7 +17,7 @@ from leafjax.errors import LeafjaxError, unknown
 from leafjax.progress import log
 
 KEYWORDS = ("plantvillage", "synthetic")
-_KINDS = "a folder of class folders, a zip of one, a CSV of path,class[,group], tfds:NAME, plantvillage or synthetic"
+_KINDS = "a folder of class folders, a zip of one, a CSV of path,class, tfds:NAME, plantvillage or synthetic"
 
 
 def list_source(source: str) -> list[Item]:

@@ -63,17 +63,17 @@ def describe_split(dataset: Dataset, method: str) -> str:
     if (given == VALIDATION).any():
         sentence = "The source's own train, validation and test subsets are kept"
     else:
-        sentence = f"The source's own held-out photos are the test set, and any validation photos come from its training photos, {how}"
+        sentence = f"The source's own held-out photos are the test set; the rest are {how}"
     groups = np.array(dataset.groups)
     if shared := np.isin(groups[given == TEST], groups[given == TRAIN]).sum():
-        sentence += f"; {shared:,} of its test photos share a group with training photos, which may flatter the scores"
+        sentence += f"; {shared:,} test photos share a group with its training photos"
         if method == "grouped":
             sentence += " (copies of held-out photos are not trained on)"
     return f"{sentence}."
 
 
 def _given(dataset: Dataset) -> Int[np.ndarray, " photos"]:
-    """The source's own subsets, with a lone held-out one as the test set. With only one subset, all is to split."""
+    """The source's own subsets, with a lone held-out one as the test set. One subset alone is no split."""
     names = set(dataset.given_subsets)
     if len(names) < 2:
         return np.full(len(dataset.paths), TRAIN)
@@ -84,7 +84,7 @@ def _given(dataset: Dataset) -> Int[np.ndarray, " photos"]:
 def _deal_out(
     dataset: Dataset, photos: Int[np.ndarray, " n"], grouped: bool, shares: Float[np.ndarray, "3"], seed: int
 ) -> Int[np.ndarray, " n"]:
-    """Deal out each class alone, so that its split does not depend on the others, unless it shares a group."""
+    """Deal out each class alone, so that others do not affect its split, unless they share a group."""
     groups = _in_capture_order(dataset.groups) if grouped else np.arange(len(dataset.paths))
     pairs = dataset.neighbours if grouped else dataset.neighbours[:0]
     pairs = pairs[np.isin(pairs, photos).all(axis=1)]
@@ -133,11 +133,10 @@ def _check_every_class(
         if method == "grouped" and len(photos) >= np.count_nonzero(shares):
             groups = len({dataset.groups[photo] for photo in photos})
             has += f" in {groups} group{'s' * (groups != 1)}"
-            has += f", {counts[label, UNUSED]} of them too like held-out ones to train on" * bool(
-                counts[label, UNUSED]
-            )
+            if unused := counts[label, UNUSED]:
+                has += f", {unused} of them too like held-out ones to train on"
             remedy = " data.split=random ignores groups, but flatters the scores."
         raise LeafjaxError(
-            f"the class {dataset.classes[label]!r} is too small to split: it has {has}, which leaves none for "
-            f"the {SUBSETS[subset]} subset. Add photos, or leave it out with data.classes.{remedy}"
+            f"the class {dataset.classes[label]!r} is too small to split: it has {has}, which leaves none "
+            f"for the {SUBSETS[subset]} subset. Add photos, or leave it out with data.classes.{remedy}"
         )

@@ -1,4 +1,4 @@
-"""Generated tomato leaflets with drawn symptoms, for the demo and the tests. They say nothing about real leaves."""
+"""Generated tomato leaflets with drawn symptoms, for the demo and tests. They say nothing of real leaves."""
 
 import io
 from functools import partial
@@ -49,13 +49,15 @@ def draw_leaf(
     outline, veins = _blade(rng)
     canvas = _Canvas(rng, outline)
     canvas.paint(veins * 0.55, (150, 178, 110))
-    canvas.spots(rng.integers(0, 4), radius=(0.6, 1.3), colour=(90, 80, 45))  # blemishes that mean nothing
+    canvas.paint(1.5 - canvas.distance((0, 4), radius=(0.6, 1.3)), (90, 80, 45))  # harmless blemishes
+    healthy = canvas.colours.copy()
     (_early_blight, lambda _: None, _late_blight, _mosaic, _septoria)[label](canvas)
+    colours = healthy + rng.triangular(0.25, 1, 1) * (canvas.colours - healthy)  # some cases are faint
 
     shadow = cv2.blur(np.roll(outline, rng.integers(-7, 8, 2), (0, 1)), (11, 11))
     paper = np.float32(rng.uniform(135, 190)) + rng.normal((4, -3, 8), 2.5).astype(np.float32)
     image = paper * (1 - 0.35 * shadow + 0.03 * _noise(rng, 3))[..., None]
-    leaf = canvas.colours * (1 + 0.07 * _noise(rng, 5) + 0.035 * _noise(rng, 48))[..., None]
+    leaf = colours * (1 + 0.07 * _noise(rng, 5) + 0.035 * _noise(rng, 48))[..., None]
     image += outline[..., None] * (leaf - image)
     image = image * np.float32(rng.uniform(0.85, 1.12)) + 2.5 * _noise(rng, _SIDE)[..., None]
     resized = partial(
@@ -118,20 +120,17 @@ class _Canvas:
         shade = (colour + self.rng.normal(0, 5, 3)).astype(np.float32)
         self.colours += cover.clip(0, 1)[..., None] * (shade - self.colours)
 
-    def distance(self, count: int, radius: tuple[float, float], ragged: float = 0.1) -> _Layer:
-        """How far each pixel lies from the nearest of `count` new lesions, in units of their radius."""
+    def distance(self, count: tuple[int, int], radius: tuple[float, float], ragged: float = 0.1) -> _Layer:
+        """How far each pixel lies from the nearest of some new lesions, in units of their radius."""
         seeds = np.ones((_SIDE, _SIDE), np.uint8)
-        seeds[*self.rng.choice(self.inside, count).T] = 0
+        seeds[*self.rng.choice(self.inside, self.rng.integers(*count)).T] = 0
         pixels = cv2.distanceTransform(seeds, cv2.DIST_L2, 5).clip(0, _SIDE)
         return pixels / self.rng.uniform(*radius) * np.exp(ragged * _noise(self.rng, 20))
-
-    def spots(self, count: int, radius: tuple[float, float], colour: tuple[int, int, int]) -> None:
-        self.paint(1.5 - self.distance(count, radius), colour)
 
 
 def _early_blight(canvas: _Canvas) -> None:
     """A few brown targets of concentric rings, in yellow haloes."""
-    distance = canvas.distance(canvas.rng.integers(1, 6), radius=(5, 11))
+    distance = canvas.distance((1, 6), radius=(5, 11))
     canvas.paint(0.8 * (2 - distance), (185, 175, 60))
     lesion = (6 * (1 - distance)).clip(0, 1)
     canvas.paint(lesion, (128, 90, 50))
@@ -140,14 +139,14 @@ def _early_blight(canvas: _Canvas) -> None:
 
 def _late_blight(canvas: _Canvas) -> None:
     """One or two large, ragged, grey-brown patches with pale edges."""
-    distance = canvas.distance(canvas.rng.integers(1, 3), radius=(11, 32), ragged=0.16)
+    distance = canvas.distance((1, 3), radius=(11, 32), ragged=0.16)
     canvas.paint(1.5 * (1.45 - distance), (138, 156, 104))
     canvas.paint(5 * (1 - distance), (84, 68, 50))
 
 
 def _mosaic(canvas: _Canvas) -> None:
     """Light and dark mottling over the whole blade."""
-    mottle = _noise(canvas.rng, canvas.rng.integers(16, 30))
+    mottle = _noise(canvas.rng, int(canvas.rng.integers(16, 30)))
     strength = canvas.rng.uniform(0.25, 0.8)
     canvas.paint(strength * (2 * mottle).clip(0, 1), (150, 175, 70))
     canvas.paint(strength * (-mottle).clip(0, 1), (40, 85, 42))
@@ -155,7 +154,7 @@ def _mosaic(canvas: _Canvas) -> None:
 
 def _septoria(canvas: _Canvas) -> None:
     """Many small dark spots with pale centres."""
-    distance = canvas.distance(canvas.rng.integers(6, 40), radius=(2, 3.8), ragged=0.18)
+    distance = canvas.distance((6, 40), radius=(2, 3.8), ragged=0.18)
     canvas.paint(0.3 * (2.4 - distance), (165, 165, 65))
     canvas.paint(3 * (1.2 - distance), (68, 48, 34))
     canvas.paint(3 * (0.6 - distance), (178, 168, 142))
