@@ -18,9 +18,10 @@ _WRAPPERS = re.compile(r"^((module|_orig_mod|model)\.)+")
 class Layout:
     """How one library names a family's tensors.
 
-    A variable's path is first written as PyTorch would: `stages/stage1/layers/0/first/conv/kernel` becomes
-    `stage1.0.first.conv.weight`. Then each pattern in `renames` is replaced in turn. A name with `{a,b}` in it
-    stands for several tensors, joined along their outputs. `unused` matches tensors that serve only pretraining.
+    A variable's path is first written as PyTorch would: `stages/stage1/layers/0/first/conv/kernel`
+    becomes `stage1.0.first.conv.weight`. Then each pattern in `renames` is replaced in turn. A name with
+    `{a,b}` in it stands for several tensors, joined along their outputs. `unused` matches the tensors that
+    serve only pretraining.
     """
 
     renames: Mapping[str, str]
@@ -39,7 +40,7 @@ class Layout:
 def convert(
     checkpoint: Tensors, shapes: Mapping[str, Shape], layouts: Sequence[Layout], problem: str
 ) -> Tensors:
-    """Our tensors, by whichever layout fits best. Faults are named together, as the checkpoint would name them.
+    """Our tensors, by whichever layout fits best. Faults are named together, by the checkpoint's names.
 
     The classifier may have any number of classes, or be absent.
     """

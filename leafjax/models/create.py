@@ -28,10 +28,11 @@ def create_model(
 ) -> Network:
     """A network in evaluation mode, from normalised float NHWC images to logits.
 
-    `weights` is "pretrained", "none", a Hugging Face name, or a .safetensors, .pth, .pt or .bin file. 1000 classes
-    keep the ImageNet classifier; any other number gets a new one, drawn from `seed`. `hidden` gives dense layers
-    of those widths, and a new classifier, to a network that has none. `activation` is the hidden layers', and
-    `dropout` the head's (None for the network's own). `normalisation` says how to scale the images.
+    `weights` is "pretrained", "none", a Hugging Face name, or a .safetensors, .pth, .pt or .bin file;
+    `normalisation` says how to scale images for them. 1000 classes keep the ImageNet classifier; any other
+    number gets a new one, drawn from `seed`. `hidden` gives dense layers of those widths, and a new
+    classifier, to a network that has none. `activation` is the hidden layers', and `dropout` the head's
+    (None for the network's own).
     """
     entry = architecture(name)
     if is_builtin(name):
@@ -58,7 +59,7 @@ def empty_model(
     activation: str = "relu",
     dropout: float | None = None,
 ) -> Network:
-    """The network with shapes in place of arrays, for `load_weights` to fill. Nothing is drawn or compiled."""
+    """The network with shapes in place of arrays, for `load_weights` to fill. Nothing is compiled."""
     entry = architecture(name)
     return nnx.eval_shape(lambda: _assemble(entry, num_classes, hidden, activation, dropout, _OneKey()))
 

@@ -22,7 +22,7 @@ class DenseLayer(nnx.Module):
         self.grow = Conv(4 * _GROWTH, _GROWTH, kernel=3, rngs=rngs)
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
-        return jnp.concatenate([x, self.grow(self.narrow(nnx.relu(self.entry(x))))], axis=-1)
+        return jnp.concatenate([x, self.grow(self.narrow(self.entry(x, nnx.relu)))], axis=-1)
 
 
 class Transition(nnx.Module):
@@ -34,7 +34,7 @@ class Transition(nnx.Module):
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
         # The paper pools last. The two commute, and this way the convolution has a quarter of the work.
-        return self.conv(average_pool(nnx.relu(self.norm(x)), 2, 2))
+        return self.conv(average_pool(self.norm(x, nnx.relu), 2, 2))
 
 
 def densenet201(num_classes: int, *, rngs: nnx.Rngs) -> Network:

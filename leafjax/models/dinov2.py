@@ -1,7 +1,7 @@
 """DINOv2-small (Oquab et al. 2024): a vision transformer on patches of 14 pixels.
 
-Between stages the tokens travel as a feature map, as in any other network: each position holds the class token and
-then its own patch token. Averaging that map gives what DINOv2's own linear classifier reads.
+Between stages the tokens travel as a feature map, as in any other network: each position holds the class
+token and then its own patch token. Averaging that map gives what DINOv2's own linear classifier reads.
 """
 
 import jax

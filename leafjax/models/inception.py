@@ -1,4 +1,4 @@
-"""Inception-v3 (Szegedy et al. 2016), without the auxiliary classifier. Branches keep their published names."""
+"""Inception-v3 (Szegedy et al. 2016), without the auxiliary classifier."""
 
 from functools import partial
 

@@ -84,7 +84,7 @@ class Network(nnx.Module):
     def __init__(self, stages: Mapping[str, nnx.Module], head: Head):
         if not stages or not all(name.isidentifier() and name not in ("none", "trunk") for name in stages):
             raise LeafjaxError(
-                f"a network needs stages, each named by one word other than 'none' or 'trunk', not {list(stages)}."
+                f"stages need one-word names other than 'none' and 'trunk', not {list(stages)}."
             )
         self.stage_names = tuple(stages)
         self.stages = nnx.Dict(stages)
@@ -95,11 +95,13 @@ class Network(nnx.Module):
         """Run the stages after `after`, up to and including `until`."""
         if after is None and (x.ndim != 4 or x.shape[3] != 3 or min(x.shape[1:3]) < self.least_size):
             raise LeafjaxError(
-                f"this network takes [batch, height, width, 3] images of at least {self.least_size} pixels a side, "
-                f"not {list(x.shape)}."
+                f"this network takes [batch, height, width, 3] images of at least {self.least_size} pixels "
+                f"a side, not {list(x.shape)}."
             )
         for name in self.stage_names[self._end_of(after) : self._end_of(until)]:
             x = self.stages[name](x)
+            if 0 in x.shape[1:]:
+                raise LeafjaxError(f"data.image_size is too small: nothing is left after the stage {name!r}.")
         return x
 
     def pool(self, x: FeatureMap) -> Features:

@@ -1,4 +1,4 @@
-"""A checkpoint as a network needs it: checked against the architecture, converted once, with its normalisation."""
+"""A checkpoint checked against the architecture and converted once, and the normalisation that it expects."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -43,7 +43,7 @@ def converted_weights(
 ) -> Tensors:
     """The checkpoint's tensors under our names.
 
-    `published` gives the shapes of the network with its usual head; it is called only when there is converting to do.
+    `published` gives the shapes of the network with its usual head, and is called only to convert.
     """
     source, _ = _checkpoint(architecture, weights)
     layouts = architecture.layouts
@@ -70,7 +70,7 @@ def own_normalisation(architecture: Architecture, weights: str | Path) -> tuple[
     source, settings = _checkpoint(architecture, weights)
     if settings.get("do_normalize") is False:
         return (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
-    timm = settings.get("pretrained_cfg", settings)
+    timm = settings.get("pretrained_cfg", settings if "architecture" in settings else {})
     mean = timm.get("mean", settings.get("image_mean", architecture.mean))
     std = timm.get("std", settings.get("image_std", architecture.std))
     return checked_normalisation(mean, std, f"the weights {source}")

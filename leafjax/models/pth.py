@@ -95,7 +95,7 @@ def _read_zip(path: Path) -> Any:
 
 
 def _read_pickles(file: IO[bytes], size: int) -> Any:
-    """The older container: five pickles, then the storages, which fill the tensors that were built on them."""
+    """The older container: five pickles, then the storages, which fill the tensors built on them."""
     storages: dict[str, np.ndarray] = {}
 
     def storage(key: str, dtype: np.dtype, count: int) -> np.ndarray:

@@ -48,7 +48,8 @@ class Architecture:
         return (
             f"{self.name} ({self.citation})\n"
             f"  parameters  {self.parameters:,}\n"
-            f"  input       {self.image_size} px (at least {self.least_size}), mean {self.mean}, std {self.std}\n"
+            f"  input       {self.image_size} px (at least {self.least_size})\n"
+            f"  mean, std   {self.mean}, {self.std}\n"
             f"  stages      {' '.join(self.stage_names)}\n"
             f"  weights     {self.weights}\n"
             f"  licence     {self.licence}"
@@ -70,7 +71,8 @@ _HALF = (0.5, 0.5, 0.5)
 
 # fmt: off
 _BUILTIN = {entry.name: entry for entry in [
-    Architecture("vgg19", "vgg", _stages(4), 143_667_240, "timm/vgg19.tv_in1k", "Simonyan and Zisserman 2015"),
+    Architecture("vgg19", "vgg", _stages(4), 143_667_240, "timm/vgg19.tv_in1k",
+                 "Simonyan and Zisserman 2015"),
     Architecture("alexnet", "alexnet", _stages(2), 61_100_840, _TORCH + "alexnet-owt-7be5be79.pth",
                  "Krizhevsky 2014", least_size=63),
     Architecture("googlenet", "googlenet", _stages(3), 6_624_904, _TORCH + "googlenet-1378be20.pth",
@@ -86,8 +88,8 @@ _BUILTIN = {entry.name: entry for entry in [
                  "Szegedy et al. 2016", image_size=299, least_size=75, mean=_HALF, std=_HALF),
     Architecture("mobilenet_v2", "mobilenet", _stages(7), 3_504_872, "timm/mobilenetv2_100.ra_in1k",
                  "Sandler et al. 2018", "Apache-2.0", aliases=("mobilenetv2_100",)),
-    Architecture("shufflenet_v2", "shufflenet", _stages(3), 2_278_604, _TORCH + "shufflenetv2_x1-5666bf0f80.pth",
-                 "Ma et al. 2018"),
+    Architecture("shufflenet_v2", "shufflenet", _stages(3), 2_278_604,
+                 _TORCH + "shufflenetv2_x1-5666bf0f80.pth", "Ma et al. 2018"),
     Architecture("squeezenet", "squeezenet", _stages(3), 1_235_496, _TORCH + "squeezenet1_1-b8a52dc0.pth",
                  "Iandola et al. 2016", image_size=227),
     Architecture("xception", "xception", ("stem", "entry", "middle", "exit"), 22_855_952,
@@ -95,8 +97,9 @@ _BUILTIN = {entry.name: entry for entry in [
                  image_size=299, mean=_HALF, std=_HALF, aliases=("legacy_xception",)),
     Architecture("darknet53", "darknet", _stages(5), 41_609_928, "timm/darknet53.c2ns_in1k",
                  "Redmon and Farhadi 2018", "Apache-2.0", image_size=256),
-    Architecture("dinov2_small", "dinov2", _stages(4), 22_056_192, "facebook/dinov2-small", "Oquab et al. 2024",
-                 "Apache-2.0", least_size=14, aliases=("vit_small_patch14_dinov2",), has_classifier=False),
+    Architecture("dinov2_small", "dinov2", _stages(4), 22_056_192, "facebook/dinov2-small",
+                 "Oquab et al. 2024", "Apache-2.0", least_size=14,
+                 aliases=("vit_small_patch14_dinov2",), has_classifier=False),
 ]}
 # fmt: on
 _REGISTERED: dict[str, Architecture] = {}
@@ -147,7 +150,7 @@ def register_network(
     licence: str = "",
     citation: str = "",
 ) -> None:
-    """Add a network of your own, or replace one that you added. `build(num_classes, *, rngs)` returns a `Network`.
+    """Add a network of your own, or replace one. `build(num_classes, *, rngs)` returns a `Network`.
 
     `weights`, if given, is what "pretrained" means for it: a safetensors file of what `weights_of` returns.
     """
@@ -159,8 +162,8 @@ def register_network(
         raise LeafjaxError(f"{name!r} is a built-in network. Register yours under another name.")
     mean, std = checked_normalisation(mean, std, f"the network {name!r}")
     network = nnx.eval_shape(lambda: build(IMAGENET_CLASSES, rngs=nnx.Rngs(0)))
-    if not isinstance(network, Network):
-        raise LeafjaxError(f"the function registered as {name!r} must return a Network of stages and a Head.")
+    if not isinstance(network, Network) or network.head.classifier.bias.shape != (IMAGENET_CLASSES,):
+        raise LeafjaxError(f"the function for {name!r} must return a Network whose Head has num_classes.")
     if nnx.to_flat_state(nnx.state(network, nnx.RngState)):
         raise LeafjaxError(
             f"the network {name!r} holds random state, such as nnx.Dropout's. Use Head's dropout."

@@ -33,8 +33,8 @@ def locate(weights: str | Path) -> Source:
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+", text) and not text.endswith(_SUFFIXES):
         return text
     raise LeafjaxError(
-        f"there are no weights at {text!r}. model.weights takes 'pretrained', 'none', a Hugging Face name such as "
-        f"timm/resnet50.a1_in1k, a weights file ({', '.join(_SUFFIXES)}) or an earlier run."
+        f"there are no weights at {text!r}. model.weights takes 'pretrained', 'none', a Hugging Face name "
+        f"such as timm/resnet50.a1_in1k, a weights file ({', '.join(_SUFFIXES)}) or an earlier run."
     )
 
 
@@ -110,9 +110,9 @@ def _unavailable(source: str, reason: object) -> LeafjaxError:
         else f"model.safetensors and config.json from the Hugging Face page {source}"
     )
     return LeafjaxError(
-        f"cannot get the weights {source}: {str(reason).strip().splitlines()[0].rstrip('.')}. Check the name and the "
-        f"connection, or fetch {place} elsewhere and give the weights file as --config.model.weights=FILE. "
-        "To start from random weights on purpose, use --config.model.weights=none."
+        f"cannot get the weights {source}: {str(reason).strip().splitlines()[0].rstrip('.')}. "
+        f"Check the name and the connection, or fetch {place} elsewhere and give the weights file as "
+        "--config.model.weights=FILE. To start from random weights, use --config.model.weights=none."
     )
 
 

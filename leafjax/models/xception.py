@@ -60,7 +60,7 @@ def xception(num_classes: int, *, rngs: nnx.Rngs) -> Network:
     return Network(stages, Head(2048, num_classes, rngs=rngs))
 
 
-# Each separable convolution's name in timm, and its BatchNorm's. The first block has no leading ReLU to count.
+# Each separable convolution's name in timm, and its BatchNorm's. The first block has no leading ReLU.
 _SEPARABLE = {
     **{f"entry.0.steps.{n}": (f"entry.0.rep.{3 * n}", f"entry.0.rep.{3 * n + 1}") for n in range(2)},
     **{f"steps.{n}": (f"rep.{3 * n + 1}", f"rep.{3 * n + 2}") for n in range(3)},
