@@ -15,6 +15,14 @@ def group_intervals(
     labels: np.ndarray, predicted: np.ndarray, groups: Sequence[str], classes: int
 ) -> dict[str, list[float]]:
     """95% bootstrap intervals. Whole groups are resampled, as photos of one leaf are right or wrong together."""
+    resampled = resampled_scores(labels, predicted, groups, classes)
+    return {name: np.quantile(values, [0.025, 0.975]).tolist() for name, values in resampled.items()}
+
+
+def resampled_scores(
+    labels: np.ndarray, predicted: np.ndarray, groups: Sequence[str], classes: int
+) -> dict[str, np.ndarray]:
+    """Each score in each resample. The same groups give the same resamples, so two runs' can be subtracted."""
     names, membership = np.unique(groups, return_inverse=True)
     if len(names) < 2:
         return {}
@@ -28,9 +36,7 @@ def group_intervals(
         ):
             counts[row, resample] = np.bincount(index, weights, classes)
     overall, _ = jax.jit(jax.vmap(scores))(*counts)
-    return {
-        name: np.quantile(np.asarray(values), [0.025, 0.975]).tolist() for name, values in overall.items()
-    }
+    return jax.device_get(overall)
 
 
 def score_photos(

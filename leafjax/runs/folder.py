@@ -16,7 +16,7 @@ from leafjax.files import read_json, remove, write_json
 from leafjax.runs.format import FORMAT_VERSION, read_versioned
 
 # These change where or how a run is computed, or what else is reported, but not the model.
-_FREE_KEYS = ("data.source", "train.devices", "train.checkpoint_steps", "train.score_epochs")
+FREE_KEYS = ("data.source", "train.devices", "train.checkpoint_steps", "train.score_epochs")
 
 
 class RunFolder:
@@ -70,7 +70,7 @@ class RunFolder:
         if not (self.model.exists() or self.metrics.exists() or any(self.checkpoints.glob("[0-9]*"))):
             return  # the earlier attempt left nothing to lose
         old, new = flattened(saved), flattened(config)
-        differing = [key for key in new if new[key] != old[key] and key not in _FREE_KEYS]
+        differing = [key for key in new if new[key] != old[key] and key not in FREE_KEYS]
         if (
             differing == ["train.epochs"]
             and config.train.epochs > saved.train.epochs

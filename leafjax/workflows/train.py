@@ -34,17 +34,11 @@ def train(config: ConfigDict, workdir: str | os.PathLike) -> dict[str, Any]:
     """Train, or go on training, in `workdir`. Returns the contents of its metrics.json."""
     config, run = check_run(config), RunFolder(workdir)
     mesh = make_mesh(config.train.devices)
-    source = Path(config.data.source).expanduser()
-    if source.is_dir() and run.path.resolve().is_relative_to(source.resolve()):
-        raise LeafjaxError(f"the workdir {run.path} lies inside the data folder {source}. Choose another.")
+    check_workdir(config, run.path)
     if is_leader():
         run.check(config)
 
-    data = config.data
-    size = data.image_size or architecture(config.model.name).image_size
-    dataset = load_dataset(
-        data.source, size, classes=data.classes, max_per_class=data.max_per_class, class_caps=data.class_caps
-    )
+    data, dataset = config.data, dataset_of(config)
     subsets = split(dataset, data.split, data.fractions, data.split_seed)
     if config.train.keep == "best" and "validation" not in subsets:
         raise LeafjaxError("train.keep is 'best', which needs validation photos: see data.fractions.")
@@ -81,6 +75,20 @@ def check_run(config: ConfigDict) -> ConfigDict:
                 "train.score_epochs needs a constant rate, one image size and train.keep='last'."
             )
     return config
+
+
+def check_workdir(config: ConfigDict, workdir: Path) -> None:
+    source = Path(config.data.source).expanduser()
+    if source.is_dir() and workdir.resolve().is_relative_to(source.resolve()):
+        raise LeafjaxError(f"the workdir {workdir} lies inside the data folder {source}. Choose another.")
+
+
+def dataset_of(config: ConfigDict) -> Dataset:
+    data = config.data
+    size = data.image_size or architecture(config.model.name).image_size
+    return load_dataset(
+        data.source, size, classes=data.classes, max_per_class=data.max_per_class, class_caps=data.class_caps
+    )
 
 
 def _train(
