@@ -25,8 +25,13 @@ def cpu_forms() -> bool:
 
 
 def stored(arrays: Arrays) -> Arrays:
-    """Have these written to memory once. XLA's CPU compiler would rather work them out again for each reader."""
-    return jax.lax.optimization_barrier(arrays)
+    """Have these written to memory once. On the CPU, XLA would rather work them out anew for each reader."""
+    return jax.lax.optimization_barrier(arrays) if cpu_forms() else arrays
+
+
+def reshaped(x: jax.Array, *shape: int) -> jax.Array:
+    """A reshape kept out of the loops on either side, where its divisions would stop vectorisation."""
+    return stored(stored(x).reshape(shape))
 
 
 def compiler_options() -> dict[str, str | bool | int]:

@@ -6,16 +6,22 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from leafjax.models.compiling import stored
-from leafjax.models.windows import Slide, overlap_add
+from leafjax.models.compiling import reshaped, stored
+from leafjax.models.windows import Slide, overlap_add, pad
+
+# Fewer channels than this do not fill a vector register.
+_VECTOR = 8
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def patches(x: Array, down: Slide, across: Slide) -> Array:
     """[batch, height, width, channels] -> [batch, windows down, windows across, a window's values]"""
     batch, height, _, channels = x.shape
-    left_and_right = (side * channels for side in across.margins)
-    padded = stored(jnp.pad(x.reshape(batch, height, -1), [(0, 0), down.margins, tuple(left_and_right)]))
+    if channels >= _VECTOR:
+        padded = reshaped(pad(x, down, across), batch, height + sum(down.margins), -1)
+    else:
+        left, right = (side * channels for side in across.margins)
+        padded = stored(jnp.pad(reshaped(x, batch, height, -1), [(0, 0), down.margins, (left, right)]))
     # A window's row is contiguous in memory, so it is copied in one piece, however few the channels.
     _, top, left = jnp.indices((batch, down.count, across.count), jnp.int32)
     corners = jnp.stack([top * down.stride, left * across.stride * channels], -1)
@@ -28,7 +34,7 @@ def patches(x: Array, down: Slide, across: Slide) -> Array:
     )
     window = (1, down.size, across.size * channels)
     rows = jax.lax.gather(padded, corners, numbers, window, mode="promise_in_bounds")
-    return stored(rows).reshape(batch, down.count, across.count, -1)
+    return reshaped(rows, batch, down.count, across.count, -1)
 
 
 def _transposed(down: Slide, across: Slide, _: None, rows: Array) -> tuple[Array]:

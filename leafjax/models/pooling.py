@@ -1,5 +1,6 @@
 """Pooling, with PyTorch's padding and rounding."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 
 import jax
@@ -35,19 +36,25 @@ def _slide(length: int, size: int, stride: int, padding: int, ceil: bool) -> Sli
     return slide
 
 
-def _reduce_window(x: Array, start: float, operation, down: Slide, across: Slide) -> Array:
+def _reduce_window(x: Array, start: float, operation: Callable, down: Slide, across: Slide) -> Array:
     margins = [(0, 0), down.margins, across.margins, (0, 0)]
     window, strides = (1, down.size, across.size, 1), (1, down.stride, across.stride, 1)
     return jax.lax.reduce_window(x, start, operation, window, strides, margins)
 
 
+def _taps(x: Array, down: Slide, across: Slide, padding: float) -> list[Array]:
+    # Where windows hardly overlap, an activation is cheaper worked out inside them than stored first.
+    unstored = down.stride > 1 and not any(down.margins + across.margins)
+    return taps(x if unstored else pad(x, down, across, padding), down, across)
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def _largest(x: Array, down: Slide, across: Slide) -> Array:
-    return reduce(jnp.maximum, taps(pad(x, down, across, -np.inf), down, across))
+    return stored(reduce(jnp.maximum, _taps(x, down, across, -np.inf)))
 
 
 def _largest_forward(x: Array, down: Slide, across: Slide) -> tuple[Array, Array]:
-    shifted = taps(pad(x, down, across, -np.inf), down, across)
+    shifted = _taps(x, down, across, -np.inf)
     y = stored(reduce(jnp.maximum, shifted))
     winner = jnp.zeros(y.shape, jnp.int32)
     for place, tap in reversed(list(enumerate(shifted))):
@@ -66,7 +73,7 @@ def _largest_backward(down: Slide, across: Slide, winner: Array, dy: Array) -> t
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def _sum(x: Array, down: Slide, across: Slide) -> Array:
-    return total(taps(pad(x, down, across), down, across))
+    return total(_taps(x, down, across, 0.0))
 
 
 def _sum_backward(down: Slide, across: Slide, _: None, dy: Array) -> tuple[Array]:

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from leafjax.models.compiling import stored
+from leafjax.models.compiling import reshaped, stored
 
 
 class Slide(NamedTuple):
@@ -80,5 +80,5 @@ def overlap_add(parts: Sequence[Array], down: Slide, across: Slide) -> Array:
         return total(terms) if terms else jnp.full((*batch, height, width, channels), zero)
 
     rows = [jnp.stack([phase(rows, columns) for columns in across.phases()], -2) for rows in down.phases()]
-    x = jnp.stack(rows, -4).reshape(*batch, height * down.stride, width * across.stride, channels)
-    return stored(x)[..., : down.length, : across.length, :]
+    x = reshaped(jnp.stack(rows, -4), *batch, height * down.stride, width * across.stride, channels)
+    return x[..., : down.length, : across.length, :]

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from leafjax.models.compiling import stored
+from leafjax.models.compiling import reshaped, stored
 from leafjax.models.windows import Slide, overlap_add, pad, total
 
 # With infinity, six points. These round less than the usual 0, ±1, ±2 (Barabasz et al. 2020); more would round worse.
@@ -81,15 +81,16 @@ def convolve_winograd(x: Array, kernel: Array, down: Slide, across: Slide) -> Ar
     weights = _kernel_transform(down, across) @ kernel.reshape(-1, prod(kernel.shape[2:]))
     weights = weights.reshape(-1, *kernel.shape[2:])
     points = _evaluate(x, down, across)
-    products = points.reshape(len(weights), -1, x.shape[-1]) @ weights
-    return _interpolate(products.reshape(*points.shape[:-1], -1), down, across)
+    products = reshaped(points, len(weights), -1, x.shape[-1]) @ weights
+    return _interpolate(reshaped(products, *points.shape[:-1], -1), down, across)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def _evaluate(x: Array, down: Slide, across: Slide) -> Array:
     """[batch, height, width, channels] -> [point, point, batch, tile, tile, channels]"""
-    rows = jnp.stack(_mix(_transforms(down).input, down.taps(pad(x, down, across), 1)))
-    return stored(jnp.stack(_mix(_transforms(across).input, across.taps(stored(rows), 3)), 1))
+    rows = jnp.stack(_mix(_transforms(down).input, down.taps(pad(x, down, across), 1)), 2)
+    columns = [jnp.moveaxis(tap, 2, 0) for tap in across.taps(stored(rows), 3)]
+    return jnp.stack(_mix(_transforms(across).input, columns), 1)
 
 
 def _evaluate_transposed(down: Slide, across: Slide, _: None, points: Array) -> tuple[Array]:
@@ -107,13 +108,14 @@ def _interpolate(products: Array, down: Slide, across: Slide) -> Array:
     """[point, point, batch, tile, tile, channels] -> [batch, height, width, channels]"""
     rows = jnp.stack(_mix(_transforms(across).output.T, jnp.unstack(products, axis=1)), 4)
     y = jnp.stack(_mix(_transforms(down).output.T, jnp.unstack(stored(rows))), 2)
-    return stored(y).reshape(len(y), down.count * down.stride, across.count * across.stride, -1)
+    return reshaped(y, len(y), down.count * down.stride, across.count * across.stride, -1)
 
 
 def _interpolate_transposed(down: Slide, across: Slide, _: None, dy: Array) -> tuple[Array]:
-    dy = stored(dy).reshape(len(dy), down.count, down.stride, across.count, across.stride, -1)
-    rows = jnp.stack(_mix(_transforms(down).output, jnp.unstack(dy, axis=2)))
-    return (stored(jnp.stack(_mix(_transforms(across).output, jnp.unstack(stored(rows), axis=4)), 1)),)
+    dy = reshaped(dy, len(dy), down.count, down.stride, across.count, across.stride, -1)
+    rows = jnp.stack(_mix(_transforms(down).output, jnp.unstack(dy, axis=2)), 2)
+    columns = [jnp.moveaxis(column, 2, 0) for column in jnp.unstack(stored(rows), axis=4)]
+    return (jnp.stack(_mix(_transforms(across).output, columns), 1),)
 
 
 # Left to itself, JAX transposes each slice into a padded array of the whole size.
