@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 TRAIN, VALIDATION, TEST, UNUSED = range(4)
 _CLOSE_ENOUGH = 0.002  # of a class, in each held-out subset
-_AFFORDABLE_MARGIN = 0.05  # of a class
+_AFFORDABLE_MARGIN = 0.05  # of a class, less one photo: the smallest classes have none to spare
 _GROUPS_DEALT = 10_000  # in the search for one deal, which sets the number of tries
 _EMPTY = 1e9  # the cost of leaving a class out of a subset
 
@@ -40,7 +40,7 @@ def deal(
         subsets[photo[(subsets[photo] == TRAIN) & (subsets[across] != TRAIN)]] = UNUSED
         counts = np.bincount(subsets * len(sizes) + labels, minlength=4 * len(sizes)).reshape(4, -1)
         off = (np.abs(counts[:UNUSED] - targets)[VALIDATION:] - _CLOSE_ENOUGH * sizes).clip(0)
-        lost = (counts[UNUSED] - _AFFORDABLE_MARGIN * sizes).clip(0)
+        lost = (counts[UNUSED] - (_AFFORDABLE_MARGIN * sizes - 1).clip(0)).clip(0)
         cost = ((2 * (off.sum(0) / sizes) + lost / sizes) ** 2).sum()
         empty = (counts[:UNUSED][wanted] == 0).sum()
         return cost + _EMPTY * empty, not lost.any() and not (empty and len(neighbours)), subsets
