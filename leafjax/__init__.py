@@ -4,16 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from leafjax.cli.process import prepare_process
     from leafjax.config import default_config, get_config
     from leafjax.errors import LeafjaxError
     from leafjax.imaging.masks import leaf_mask
     from leafjax.inference.model import load
     from leafjax.models.create import create_model
     from leafjax.models.registry import register_network
+    from leafjax.runs.experiment import Experiment
     from leafjax.workflows.evaluate import evaluate
+    from leafjax.workflows.sweep import sweep
     from leafjax.workflows.train import train
 
 _HOMES = {
+    "Experiment": "runs.experiment",
     "LeafjaxError": "errors",
     "create_model": "models.create",
     "default_config": "config",
@@ -21,11 +25,14 @@ _HOMES = {
     "get_config": "config",
     "leaf_mask": "imaging.masks",
     "load": "inference.model",
+    "prepare_process": "cli.process",
     "register_network": "models.registry",
+    "sweep": "workflows.sweep",
     "train": "workflows.train",
 }
 
 __all__ = [
+    "Experiment",
     "LeafjaxError",
     "create_model",
     "default_config",
@@ -33,7 +40,9 @@ __all__ = [
     "get_config",
     "leaf_mask",
     "load",
+    "prepare_process",
     "register_network",
+    "sweep",
     "train",
 ]
 
