@@ -32,6 +32,8 @@ PEDESTAL = 80
 PEDESTALS = np.array([115, 210, 80], np.float32)
 
 SMALLEST_LEAF = 0.005  # as a share of the photo
+# Radii, in a 256-pixel photo, of the specks removed, the gaps closed, and the disc that a part must hold to stay.
+LENGTHS = (0.7, 3, 5)
 
 
 class Survey(NamedTuple):
@@ -43,9 +45,13 @@ class Survey(NamedTuple):
 
 
 def sample(images: UInt8[Array, "n h w 3"], height: Length, width: Length) -> Float[Array, "n 3 samples"]:
+    """A grid of colours, each the mean of four pixels, so that a sensor's noise does not pass for clutter."""
     rows, columns = ((2 * jnp.arange(GRID) + 1) * side // (2 * GRID) for side in (height, width))
-    grid = images[:, rows[:, None], columns].reshape(len(images), -1, 3)
-    return grid.transpose(0, 2, 1).astype(jnp.float32)
+    grid = sum(
+        images[:, jnp.maximum(rows - up, 0)[:, None], jnp.maximum(columns - left, 0)].astype(jnp.float32)
+        for up, left in ((0, 0), (0, 1), (1, 0), (1, 1))
+    )
+    return jnp.reshape(grid / 4, (len(images), -1, 3)).transpose(0, 2, 1)
 
 
 def _mean(values: Array, weights: Array) -> Array:
@@ -80,7 +86,9 @@ def _commonest_ray(chroma: Array, brightness: Array) -> Array:
 
 
 def survey(samples: Float[Array, "3 samples"]) -> Survey:
-    chroma, brightness = _times(CHROMA, samples), (samples[0] + samples[1] + samples[2]) / 3
+    brightness = (samples[0] + samples[1] + samples[2]) / 3
+    gain = 100 / jnp.clip(_mean(brightness, brightness**2), 30, 100)  # brightens an underexposed photo
+    chroma, brightness = _times(CHROMA, samples) * gain, brightness * gain
 
     def off(ray: Array) -> tuple[Array, Array]:
         offset = (chroma - ray[:, None] * brightness) / (brightness + PEDESTAL)
@@ -92,20 +100,22 @@ def survey(samples: Float[Array, "3 samples"]) -> Survey:
     ray = _ray(chroma, brightness, background)
     offset, distance = off(ray)
 
-    evidence = _times(DIRECTIONS.T, offset)
+    # Against a warm background, such as wood or card, green tissue is bluer rather than yellower.
+    directions = jnp.asarray(DIRECTIONS).at[1, 0].add(-2 * jnp.clip(ray[1], 0, 0.18))
+    evidence = _times(directions.T, offset)
     noise = jnp.sqrt(FLOOR**2 + DEVIATIONS**2 * _mean(evidence**2, background))
     contrast = _mean(distance, (evidence > noise[:, None]).any(0))
     thresholds = jnp.sqrt(noise**2 + (CONTRAST_SHARE * contrast) ** 2)
 
     # Each test, multiplied out, is linear in RGB. The fourth, far brighter, is for dark backgrounds.
-    normals = CHROMA.T @ DIRECTIONS - ((ray[:, None] * DIRECTIONS).sum(0) + thresholds) / 3
-    normals = jnp.column_stack([normals, jnp.full(3, 1 / 3, jnp.float32)])
+    normals = _times(CHROMA.T, directions) - ((ray[:, None] * directions).sum(0) + thresholds) / 3
+    normals = jnp.column_stack([normals, jnp.full(3, 1 / 3, jnp.float32)]) * gain
     offsets = jnp.append(thresholds * PEDESTALS, 2.3 * _mean(brightness, background) + 12)
 
     # The more of the border looks like leaf, the more even the rest must be to pass for a backdrop.
     leaf = (_times(normals.T, samples) > offsets[:, None]).any(0)
     unevenness = _mean(distance, ~leaf) / (contrast + 0.01)
-    plain = (leaf[BORDER].mean() + 2 * unevenness < 0.92) & (_greenness(ray) < 0.12)
+    plain = (leaf[BORDER].mean() + 2 * unevenness < 0.86) & (_greenness(ray) < 0.12)
     return Survey(normals, offsets, plain)
 
 
@@ -119,10 +129,11 @@ def tissue(image: UInt8[Array, "h w 3"], found: Survey) -> Bool[Array, "h w"]:
 
 
 def tidy(bits: Bits, inside: Bits, height: Length, width: Length) -> Bits:
-    """From tissue pixels to whole leaves. Lengths are in pixels of a 256-pixel photo, scaled to this one."""
+    """From tissue pixels to whole leaves."""
     scale = jnp.sqrt(jnp.float32(height) * width) / 256
-    speck, gap, core = (jnp.round(length * scale).astype(jnp.int32) for length in (0.7, 3, 5))
+    speck, gap, core = (jnp.round(length * scale).astype(jnp.int32) for length in LENGTHS)
+    bits = morphology.despeckle(bits, inside)
     bits = morphology.dilate(morphology.erode(bits, speck, inside), speck, inside)
     # Filling between the halves of a closing recovers lesions that are open to the leaf's margin by a gap.
     bits = morphology.erode(morphology.fill(morphology.dilate(bits, gap, inside), inside), gap, inside)
-    return morphology.flood(morphology.erode(bits, core, inside), bits)  # only parts with some body stay
+    return morphology.flood(morphology.erode(bits, core, inside), bits)

@@ -1,4 +1,4 @@
-"""RGB to HSV by paper A's equations 1 to 3, its thresholds, and which parts of a leaf are off colour."""
+"""RGB to HSV by paper A's equations 1 to 3, and its thresholds."""
 
 from fractions import Fraction
 from typing import NamedTuple
@@ -62,16 +62,3 @@ def within(images: UInt8[Array, "... 3"], thresholds: Thresholds) -> Bool[Array,
         if upper < 1:
             kept &= jnp.less_equal(*ratio.cross_multiply(upper))
     return kept
-
-
-@jax.jit
-def discoloured(image: UInt8[Array, "h w 3"], mask: Bool[Array, "h w"]) -> Bool[Array, "h w"]:
-    """The leaf's yellow, brown and purple pixels.
-
-    Healthy green differs from leaf to leaf, so the line is drawn a little below this leaf's mean green hue.
-    """
-    hue = rgb_to_hsv(image[::4, ::4])[..., 0]
-    green = mask[::4, ::4] & (hue > 0.14) & (hue < 0.5)
-    line = jnp.clip((hue * green).sum() / jnp.maximum(green.sum(), 1) - 0.05, 0.14, 0.18)
-    hue = rgb_to_hsv(image)[..., 0]
-    return mask & ((hue < line) | (hue > 0.75))

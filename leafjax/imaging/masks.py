@@ -16,7 +16,7 @@ from leafjax.imaging.morphology import Length
 Images = UInt8[Array | np.ndarray, "*batch h w 3"]
 Masks = Bool[Array, "*batch h w"]
 
-MASK_VERSION = 2  # part of cache keys, and saved with models: raise it whenever any mask changes
+MASK_VERSION = 3  # part of cache keys, and saved with models: raise it whenever any mask changes
 METHODS = ("auto", "paper")
 
 

@@ -68,10 +68,24 @@ def _shift(bits: Bits, axis: int, by: int) -> Bits:
     return lax.pad(bits, jnp.uint32(0), edges)
 
 
+def _above_and_below(bits: Bits) -> tuple[Bits, Bits]:
+    return bits << 1 | _shift(bits, 1, 1) >> 31, bits >> 1 | _shift(bits, 1, -1) << 31
+
+
 def _grow(bits: Bits) -> Bits:
     """Add each pixel's four neighbours."""
-    vertical = bits << 1 | bits >> 1 | _shift(bits, 1, 1) >> 31 | _shift(bits, 1, -1) << 31
-    return bits | vertical | _shift(bits, 0, 1) | _shift(bits, 0, -1)
+    above, below = _above_and_below(bits)
+    return bits | above | below | _shift(bits, 0, 1) | _shift(bits, 0, -1)
+
+
+def despeckle(bits: Bits, inside: Bits) -> Bits:
+    """Give each pixel the majority of three, along its row and then along its column."""
+
+    def majority(a: Array, b: Array, c: Array) -> Array:
+        return a & b | c & (a | b)
+
+    bits = majority(bits, _shift(bits & inside, 0, 1), _shift(bits & inside, 0, -1)) & inside
+    return majority(bits, *_above_and_below(bits)) & inside
 
 
 def dilate(bits: Bits, steps: Length, inside: Bits) -> Bits:
@@ -169,8 +183,8 @@ def flood(seeds: Bits, free: Bits) -> Bits:
 
 def fill(bits: Bits, inside: Bits) -> Bits:
     """Add the background that no 4-connected path joins to the frame's edge."""
-    core = (inside << 1 | _shift(inside, 1, 1) >> 31) & (inside >> 1 | _shift(inside, 1, -1) << 31)
-    edge = inside & ~(core & _shift(inside, 0, 1) & _shift(inside, 0, -1))
+    above, below = _above_and_below(inside)
+    edge = inside & ~(above & below & _shift(inside, 0, 1) & _shift(inside, 0, -1))
     free = ~bits & inside
     return ~flood(edge, free) & inside
 

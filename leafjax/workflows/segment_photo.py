@@ -13,7 +13,8 @@ from jaxtyping import Array, Bool, UInt8
 
 from leafjax.errors import LeafjaxError
 from leafjax.imaging.canvas import on_canvas
-from leafjax.imaging.colour import Thresholds, discoloured
+from leafjax.imaging.colour import Thresholds
+from leafjax.imaging.discolouration import discoloured_share
 from leafjax.imaging.masks import apply_mask, find_leaves
 from leafjax.progress import log, progress_bar
 
@@ -36,17 +37,14 @@ def _measure(
     canvas: Array, extent: tuple[int, int], method: str, thresholds: Thresholds
 ) -> tuple[Array, ...]:
     mask, found = find_leaves(canvas, method, thresholds, extent)
-    return apply_mask(canvas, mask), mask, found, discoloured(canvas, mask)
+    return apply_mask(canvas, mask), mask, found, discoloured_share(canvas, mask)
 
 
 def segment_photo(photo: UInt8[np.ndarray, "h w 3"], method: str, thresholds: Thresholds) -> Leaf:
     h, w, _ = photo.shape
     cut_out, mask, found, off_colour = map(np.asarray, _measure(on_canvas(photo), (h, w), method, thresholds))
     status = "ok" if found else "whole_photo" if method == "auto" else "empty"
-    pixels = int(np.count_nonzero(mask))
-    return Leaf(
-        cut_out[:h, :w], mask[:h, :w], status, pixels, int(np.count_nonzero(off_colour)) / max(pixels, 1)
-    )
+    return Leaf(cut_out[:h, :w], mask[:h, :w], status, int(np.count_nonzero(mask)), float(off_colour))
 
 
 def each(
