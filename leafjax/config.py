@@ -25,13 +25,14 @@ def _refuse(key: str, wanted: str, value: Any) -> LeafjaxError:
 
 def _literal(value: Any) -> Any:
     if isinstance(value, str):
-        with suppress(ValueError, SyntaxError):
+        with suppress(ValueError, SyntaxError, TypeError):
             return ast.literal_eval(value.strip())
     return value
 
 
 def _text(key: str, value: Any) -> str:
-    if not isinstance(value, str | os.PathLike):
+    # A class may be called 0.
+    if not isinstance(value, str | os.PathLike | int):
         raise _refuse(key, "text", value)
     return str(value)
 
@@ -137,7 +138,6 @@ KEYS: dict[str, tuple[Any, Check]] = {
     "data.classes": ((), _several(_text)),
     "data.max_per_class": (0, _whole(0)),
     "data.class_caps": ((), _pairs(_whole(1))),
-    "data.class_map": ((), _pairs(_text)),
     "segmentation.method": ("none", _choice("none", "paper", "auto")),
     "segmentation.hue": ((0.18, 0.5), _bounds(_SHARE)),
     "segmentation.saturation": ((0.1, 1.0), _bounds(_SHARE)),
@@ -201,6 +201,11 @@ def checked(config: ConfigDict | Mapping[str, Any], overrides: Mapping[str, Any]
             result[section] = ConfigDict(type_safe=False)
         (result[section] if section else result)[name] = check(key, given.get(key, default))
     return result.lock()
+
+
+def checked_classes(classes: Any, class_map: Any) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
+    """`evaluate`'s class patterns and pairs of names, which are typed as config values are."""
+    return _several(_text)("classes", classes), _pairs(_text)("the class map", class_map)
 
 
 def default_config() -> ConfigDict:

@@ -123,7 +123,7 @@ def label(value: Any) -> str:
         items = (
             "=".join(map(label, item)) if isinstance(item, tuple | list) else label(item) for item in value
         )
-        return ",".join(items) or "()"
+        return ", ".join(items) or "()"
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 

@@ -130,7 +130,7 @@ def folder_name(settings: Settings) -> str:
 def _safe(value: Any) -> str:
     text = label(value)
     if isinstance(value, tuple) and all(isinstance(item, int | float) for item in value):
-        return text.replace(",", "_").replace("()", "none")
+        return text.replace(", ", "_").replace("()", "none")
     safe = re.sub(r"[^a-z0-9._-]+", "-", text.lower())[-_LONGEST_VALUE:].strip(".")
     is_exact = not isinstance(value, str | tuple) or safe == value
     return safe if is_exact else f"{safe.strip('-')}~{digest(value)[:8]}"

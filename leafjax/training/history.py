@@ -1,8 +1,11 @@
 """Each epoch's figures, as history.csv, as TensorBoard scalars and as a line for the user."""
 
+import time
 from typing import Any
 
-from tensorboard.summary import Writer
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from leafjax.files import remove, write_records
 from leafjax.progress import log
@@ -15,14 +18,18 @@ class History:
         self._run = run
         remove(run.history)
         remove(run.tensorboard)
-        self._board = Writer(str(run.tensorboard))
-        self._shown = 0
+        run.tensorboard.mkdir()
+        # TensorBoard's higher-level writers import TensorFlow wherever it is installed.
+        self._events = run.tensorboard / f"events.out.tfevents.{int(time.time())}.leafjax"
+        self._append([Event(wall_time=time.time(), file_version="brain.Event:2"), *map(_event, rows)])
         if rows:
-            self._write(rows)
+            write_records(run.history, rows)
 
-    def update(self, rows: list[dict[str, Any]], epochs: int) -> None:
-        self._write(rows)
+    def add(self, rows: list[dict[str, Any]], epochs: int) -> None:
+        """Record the last of `rows`."""
         row = rows[-1]
+        write_records(self._run.history, rows)
+        self._append([_event(row)])
         validated = row["validation_accuracy"] is not None
         log.info(
             f"Epoch {row['epoch']}/{epochs}: loss {row['train_loss']:.4f}, accuracy {row['train_accuracy']:.1%}"
@@ -30,14 +37,13 @@ class History:
             + f"; {row['images_per_second']:.0f} images/s"
         )
 
-    def _write(self, rows: list[dict[str, Any]]) -> None:
-        write_records(self._run.history, rows)
-        for row in rows[self._shown :]:
-            for name, value in row.items():
-                if name != "epoch" and value is not None:
-                    self._board.add_scalar(name, value, row["epoch"])
-        self._shown = len(rows)
-        self._board.flush()
+    def _append(self, events: list[Event]) -> None:
+        with self._events.open("ab") as file:
+            for event in events:
+                RecordWriter(file).write(event.SerializeToString())
 
-    def close(self) -> None:
-        self._board.close()
+
+def _event(row: dict[str, Any]) -> Event:
+    scalars = {name: value for name, value in row.items() if name != "epoch" and value is not None}
+    summary = Summary(value=[Summary.Value(tag=name, simple_value=value) for name, value in scalars.items()])
+    return Event(wall_time=time.time(), step=row["epoch"], summary=summary)

@@ -1,6 +1,5 @@
 """The training loop: blocks of steps, and between them checks, reports and checkpoints."""
 
-from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -36,10 +35,9 @@ def fit(trainer: Trainer, run: RunFolder) -> tuple[Weights, Progress]:
     settings, epoch_steps = trainer.config.train, trainer.order.epoch_steps
     checkpoints = Checkpoints(run.checkpoints, settings.checkpoint_steps)
     state, best, progress = _resume(trainer, checkpoints)
-    with ExitStack() as stack:
-        history = stack.enter_context(closing(History(run, progress.history))) if is_leader() else None
-        total, done = trainer.steps * settings.batch_size, progress.step * settings.batch_size
-        bar = stack.enter_context(progress_bar("Training", total, done=done, unit="images"))
+    history = History(run, progress.history) if is_leader() else None
+    total, done = trainer.steps * settings.batch_size, progress.step * settings.batch_size
+    with progress_bar("Training", total, done=done, unit="images") as bar:
         while progress.step < trainer.steps:
             blocks = trainer.blocks(progress.step)
             upcoming = next(blocks, None)
@@ -60,7 +58,7 @@ def fit(trainer: Trainer, run: RunFolder) -> tuple[Weights, Progress]:
                     if best and progress.kept_epoch == len(progress.history):
                         best = jax.tree.map(np.array, state.weights)
                     if history:
-                        history.update(progress.history, settings.epochs)
+                        history.add(progress.history, settings.epochs)
                 if progress.step == trainer.steps or checkpoints.is_due(steps):
                     arrays = jax.device_get((state, best))
                     _require_finite(arrays, progress)

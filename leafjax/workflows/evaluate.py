@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leafjax.config import checked
+from leafjax.config import checked_classes
 from leafjax.data.dataset import Dataset, load_dataset
 from leafjax.errors import LeafjaxError
 from leafjax.evaluation.classes import match_classes
@@ -25,10 +25,10 @@ def evaluate(
     class_map: Mapping[str, str] | str = "",
 ) -> dict[str, Any]:
     """The metrics of a run's model on those photos of `source` that it has not learnt from."""
-    data = checked({"data": {"source": source, "classes": classes, "class_map": class_map}}).data
+    patterns, pairs = checked_classes(classes, class_map)
     model = load(run)
-    dataset = load_dataset(data.source, model.preprocessing.image_size, classes=data.classes)
-    labels = np.array(match_classes(dataset.classes, model.classes, data.class_map))[dataset.labels]
+    dataset = load_dataset(str(source), model.preprocessing.image_size, classes=patterns)
+    labels = np.array(match_classes(dataset.classes, model.classes, pairs))[dataset.labels]
     rows = np.flatnonzero(~already_learnt(dataset, model.learnt))
     if not len(rows):
         raise LeafjaxError(

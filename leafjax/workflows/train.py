@@ -20,7 +20,6 @@ from leafjax.models.registry import architecture, check_image_size
 from leafjax.progress import log
 from leafjax.reports.run import write_run_report
 from leafjax.runs.folder import RunFolder
-from leafjax.training.loop import fit
 from leafjax.training.mesh import is_leader, leaders_word, make_mesh
 from leafjax.training.outputs import write_predictions, write_results, write_split
 from leafjax.training.scoring import score
@@ -99,6 +98,8 @@ def _train(
     mesh: Mesh,
     facts: dict[str, Any],
 ) -> dict[str, Any]:
+    from leafjax.training.loop import fit  # not before it is needed: importing Orbax sets up `logging`
+
     model = starting_model(config, dataset, subsets)
     if is_leader():
         run.begin(config, **facts)
