@@ -1,0 +1,105 @@
+"""leafjax's side of the benchmark, through the classes that `leafjax train` and `predict` use."""
+
+import itertools
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leafjax.cli.process import prepare_process
+from scripts.benchmark.timing import CLASSES, images_per_second
+
+prepare_process()
+
+import jax
+
+import leafjax
+from leafjax.data.dataset import Dataset
+from leafjax.inference.model import Model
+from leafjax.training.mesh import make_mesh, replicate
+from leafjax.training.start import starting_model
+from leafjax.training.trainer import Trainer
+
+ON_CPU = jax.default_backend() == "cpu"
+
+
+def noise(count: int, size: int) -> Dataset:
+    names = [str(number) for number in range(count)]
+    return Dataset(
+        paths=names,
+        labels=np.arange(count, dtype=np.int32) % CLASSES,
+        classes=tuple("abcdefghij"),
+        digests=names,
+        groups=names,
+        rules={},
+        given_subsets=[],
+        pixels=np.random.default_rng(0).integers(256, size=(count, size, size, 3), dtype=np.uint8),
+        unreadable={},
+        fingerprint="noise",
+        pixel_key="noise",
+        seconds=0.0,
+        synthetic=False,
+    )
+
+
+def prepare(task: dict[str, Any], photos: int, changes: dict[str, Any]) -> tuple[Model, Trainer]:
+    settings = {"model.name": task["network"], "model.weights": "none", "train.batch_size": task["batch"]}
+    # Random weights must not diverge, as arithmetic on NaN has a speed of its own.
+    settings |= {"train.epochs": 1, "train.min_epoch_steps": 400, "optimizer.learning_rate": 1e-6}
+    config = leafjax.get_config(task["recipe"], settings | changes)
+    dataset, subsets = noise(photos, task["size"]), np.full(photos, "validation")
+    model = starting_model(config, dataset, subsets)
+    trainer = Trainer(config, model, dataset, np.where(np.arange(photos) % 2, subsets, "train"), make_mesh(1))
+    trainer.rows["validation"] = np.arange(photos)
+    return model, trainer
+
+
+def steps_of(trainer: Trainer) -> Callable[[], int]:
+    state = replicate(trainer.first_state(), trainer.mesh)
+    blocks = itertools.chain.from_iterable(map(trainer.blocks, itertools.repeat(0)))
+
+    def block() -> int:
+        nonlocal state
+        steps, batches = next(blocks)
+        state, figures = trainer.train(state, steps, batches)
+        figures.block_until_ready()
+        return len(steps) * trainer.order.batch_size
+
+    return block
+
+
+def fine_tuning(task: dict[str, Any]) -> dict[str, float]:
+    model, trainer = prepare(task, task["batch"], {})
+    steps = steps_of(trainer)
+    figures = {"start": time.time() - task["started"]}
+    figures["train"], figures["compile"] = images_per_second(steps)
+    figures["inference"], _ = images_per_second(lambda: len(model.probabilities(trainer.dataset.pixels)))
+    return figures
+
+
+def frozen(task: dict[str, Any]) -> dict[str, float]:
+    photos = 32 if ON_CPU else 1024
+    _, trainer = prepare(task, photos, {"model.freeze": "trunk", "augmentation.method": "none"})
+    figures = {part: photos / seconds for part, seconds in trainer.inputs.seconds.items() if seconds}
+    figures["head"], _ = images_per_second(steps_of(trainer))
+    weights = replicate(trainer.first_state().weights, trainer.mesh)
+    figures["head_forward"], _ = images_per_second(
+        lambda: len(trainer.log_probabilities(weights, "validation"))
+    )
+    return figures
+
+
+def main(task: dict[str, Any]) -> dict[str, float]:
+    if "save" in task:
+        config = leafjax.get_config(task["recipe"], {"model.weights": "none"})
+        starting_model(config, noise(1, config.data.image_size), np.array(["train"])).save(Path(task["save"]))
+        return {}
+    return (fine_tuning(task) if task["recipe"] == "transfer" else {}) | frozen(task)
+
+
+if __name__ == "__main__":
+    print(json.dumps(main(json.loads(sys.argv[1]))))
