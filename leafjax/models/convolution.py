@@ -12,7 +12,6 @@ from leafjax.models.patches import patches
 from leafjax.models.windows import Slide
 from leafjax.models.winograd import best_tiles, convolve_winograd
 
-
 # In a product with a side shorter than this, rounding the operands takes longer than bfloat16 saves.
 _BFLOAT16_SIDE = 64
 

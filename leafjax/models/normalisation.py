@@ -10,7 +10,6 @@ from jaxtyping import Array
 from leafjax.models.compiling import cpu_forms, stored
 from leafjax.models.sums import channel_sums
 
-
 Activation = Callable[[Array], Array]
 
 

@@ -21,6 +21,8 @@ from leafjax.models.windows import Slide, overlap_add, pad, total
 _POINTS = (0, 1, -1, 0.5, -2)
 # Writing a number to memory and reading it back takes about as long as this many multiply-adds.
 _TRAFFIC = 32
+# The transforms take about a second to compile, which a smaller saving of multiply-adds would not repay.
+_LEAST_SAVING = 5 * 10**7
 
 
 class _Transforms(NamedTuple):
@@ -41,7 +43,8 @@ def best_tiles(
         return prod(tile.size for tile in tiles) * (count * width_in * width + _TRAFFIC * traffic)
 
     best = min(((a, b) for a in _tilings(down) for b in _tilings(across)), key=cost, default=None)
-    return best if best and cost(best) < batch * down.count * across.count * prod(kernel_shape) else None
+    direct = batch * down.count * across.count * prod(kernel_shape)
+    return best if best and cost(best) + _LEAST_SAVING < direct else None
 
 
 def _tilings(slide: Slide) -> list[Slide]:
