@@ -2,7 +2,7 @@
 
     python scripts/benchmark_segmentation.py PHOTOS [--batch=64] [--command]
 
-Both sides take NumPy arrays and give NumPy arrays. Their runs alternate, and the median counts.
+Both sides end with NumPy masks. Their runs alternate, and the median counts.
 """
 
 import argparse
@@ -14,8 +14,10 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import cv2
 import jax
@@ -27,7 +29,9 @@ from leafjax.data.folders import find_photos
 from leafjax.imaging import adaptive
 from leafjax.imaging.masks import leaf_mask
 
-SIZE, PHOTOS, GRABCUT_PHOTOS, ROUNDS = 224, 512, 8, 9
+Take = Callable[[Any, np.ndarray], None]  # is given masks, and their place among the photos
+
+SIZE, PHOTOS, GRABCUT_PHOTOS, ROUNDS = 224, 512, 8, 15
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 SPECK, GAP, CORE = (
     cv2.getStructuringElement(cv2.MORPH_DIAMOND, (2 * round(length * SIZE / 256) + 1,) * 2)
@@ -69,27 +73,35 @@ def grabcut(image: np.ndarray) -> np.ndarray:
 
 
 def on_all_cores(
-    pool: ThreadPoolExecutor, work: Callable[..., np.ndarray], *columns: Sequence
-) -> list[np.ndarray]:
+    pool: ThreadPoolExecutor, work: Callable[..., np.ndarray], *columns: Sequence, take: Take
+) -> None:
     """One long task for each core, so that handing out work costs nothing."""
-    shares = np.array_split(np.arange(len(columns[0])), CORES)
-    done = pool.map(lambda share: [work(*(column[i] for column in columns)) for i in share], shares)
-    return [mask for masks in done for mask in masks]
+
+    def task(share: np.ndarray) -> None:
+        for i in share:
+            take(i, work(*(column[i] for column in columns)))
+
+    list(pool.map(task, np.array_split(np.arange(len(columns[0])), CORES)))
 
 
-def ours(images: np.ndarray, method: str, batch: int) -> list[np.ndarray]:
-    masks = [leaf_mask(images[start : start + batch], method) for start in range(0, len(images), batch)]
-    return [mask for part in masks for mask in np.asarray(part)]
+def ours(batches: Sequence[np.ndarray | jax.Array], method: str, take: Take) -> None:
+    """Each batch is sent off before the last one's masks are read, as in any JAX loop."""
+    start = 0
+    for masks, _ in pairwise(chain((leaf_mask(batch, method) for batch in batches), [None])):
+        take(slice(start, start := start + len(masks)), np.asarray(masks))
 
 
-def race(name: str, *sides: Callable[[], list[np.ndarray]], rounds: int = ROUNDS) -> None:
-    mine, theirs = masks = [side() for side in sides]
-    seconds = [[timed(side) for side in sides] for _ in range(rounds)]
-    rates = [
-        len(found) / median(times) for found, times in zip(masks, zip(*seconds, strict=True), strict=True)
-    ]
-    same = np.mean([np.mean(a == b) for a, b in zip(mine, theirs, strict=False)])
-    print(f"{name:<22}{rates[0]:>10,.0f}{rates[1]:>10,.0f}{rates[0] / rates[1]:>9.1f}x{same:>13.2%}")
+def race(
+    name: str, mine: Callable[..., None], peer: Callable[..., None], count: int = PHOTOS, rounds: int = ROUNDS
+) -> None:
+    """The peer does the first `count` photos. Masks are kept in the warm-up alone, to compare them."""
+    masks = np.zeros((2, PHOTOS, SIZE, SIZE), bool)
+    for side, kept in zip((mine, peer), masks, strict=True):
+        side(take=kept.__setitem__)
+    seconds = [[timed(partial(side, take=lambda *_: None)) for side in (mine, peer)] for _ in range(rounds)]
+    rate, peers = np.array([PHOTOS, count]) / np.median(seconds, axis=0)
+    same = np.mean(masks[0, :count] == masks[1, :count])
+    print(f"{name:<34}{rate:>10,.0f}{peers:>10,.0f}{rate / peers:>9.1f}x{same:>13.2%}")
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -107,14 +119,25 @@ def compare(paths: Sequence[Path], batch: int) -> None:
     planes = 64 * np.concatenate([normals, -offsets[:, None] / 255], axis=1).transpose(0, 2, 1).copy()
     cv2.setNumThreads(1)  # whole photos spread over the cores faster than OpenCV's own threads spread one
     print(f"{PHOTOS} photos of {SIZE} px in batches of {batch}; {CORES} cores; {jax.default_backend()}")
-    print(f"{'photos/s':<22}{'leafjax':>10}{'peer':>10}{'ratio':>10}{'same pixels':>13}")
+    print(f"{'photos/s':<34}{'leafjax':>10}{'peer':>10}{'ratio':>10}{'same pixels':>13}")
+    host = [images[start : start + batch] for start in range(0, PHOTOS, batch)]
     with ThreadPoolExecutor(CORES) as pool:
-        peer, auto = partial(on_all_cores, pool), partial(ours, images, "auto", batch)
+        peer = partial(on_all_cores, pool)
+        peers = {
+            "paper": partial(peer, opencv_paper, images),
+            "auto": partial(peer, opencv_auto, images, planes, plain),
+        }
+        for method, opencv in peers.items():
+            for kind, batches in (("JAX", jax.device_put(host)), ("NumPy", host)):
+                race(f"{method} on {kind} arrays / OpenCV", partial(ours, batches, method), opencv)
+        few = images[:GRABCUT_PHOTOS]
         race(
-            "paper against OpenCV", partial(ours, images, "paper", batch), partial(peer, opencv_paper, images)
+            "auto on NumPy arrays / GrabCut",
+            partial(ours, host, "auto"),
+            partial(peer, grabcut, few),
+            len(few),
+            3,
         )
-        race("auto against OpenCV", auto, partial(peer, opencv_auto, images, planes, plain))
-        race("auto against GrabCut", auto, partial(peer, grabcut, images[:GRABCUT_PHOTOS]), rounds=3)
 
 
 def time_command(path: Path) -> None:

@@ -96,7 +96,7 @@ def survey(samples: Float[Array, "3 samples"]) -> Survey:
 
     ray = _commonest_ray(chroma[:, BORDER], brightness[BORDER])
     reach = 0.046 + 0.14 * jnp.linalg.norm(ray)  # strong colours, such as wood's, vary more
-    background = OUTSKIRTS * jnp.maximum(1 - (off(ray)[1] / reach) ** 2, 0) ** 2
+    background = jnp.maximum(1 - (off(ray)[1] / reach) ** 2, 0) ** 2 * OUTSKIRTS
     ray = _ray(chroma, brightness, background)
     offset, distance = off(ray)
 

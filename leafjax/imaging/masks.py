@@ -22,7 +22,7 @@ METHODS = ("auto", "paper")
 
 class Segmentation(NamedTuple):
     masks: Masks
-    found: Bool[Array, "*batch"]  # where False, `auto` kept the whole photo and `paper` kept nothing
+    found: Bool[Array, "*batch"]  # False where `auto` could not tell leaf from background, and kept it all
 
 
 def leaf_mask(images: Images, method: str = "auto", thresholds: Thresholds = PAPER_THRESHOLDS) -> Masks:
@@ -84,7 +84,7 @@ def _find_leaves(
     inside = morphology.frame((h, w), height, width)
     if method == "paper":
         bits = morphology.fill(morphology.pack(within(images, thresholds)), inside)
-        found = morphology.area(bits) > 0
+        found = jnp.ones(len(images), bool)
     else:
         surveys = jax.vmap(adaptive.survey)(adaptive.sample(images, height, width))
         bits = adaptive.tidy(

@@ -51,7 +51,7 @@ def unpack(bits: Bits, height: int) -> Bool[Array, "n h w"]:
     return _apart(spread_rows, bits.transpose(2, 1, 0))
 
 
-def frame(shape: tuple[int, int], height: Length, width: Length) -> Bits:
+def frame(shape: tuple[int, ...], height: Length, width: Length) -> Bits:
     """The first `height` rows of the first `width` columns: the photo without its padding."""
     h, w = shape
     rows = jnp.clip(height - jnp.arange(0, h, WORD), 0, WORD).astype(jnp.uint32)
@@ -127,23 +127,27 @@ def _sweep(reached: Bits, free: Bits, axis: int, backwards: bool, spread: Callab
     length = reached.shape[axis]
     read = partial(lax.dynamic_index_in_dim, axis=axis, allow_negative_indices=False)
 
-    def step(i: Array, state: tuple[Bits, Array]) -> tuple[Bits, Array]:
-        reached, before = state
-        at = length - 1 - i if backwards else i
-        own = spread(before, read(reached, at), read(free, at))
-        return lax.dynamic_update_index_in_dim(reached, own, at, axis, allow_negative_indices=False), own
+    def step(i: Array, reached: Bits) -> Bits:
+        at, before = (length - 1 - i, length - i) if backwards else (i, i - 1)
+        own = spread(read(reached, before), read(reached, at), read(free, at))
+        return lax.dynamic_update_index_in_dim(reached, own, at, axis, allow_negative_indices=False)
 
-    return lax.fori_loop(0, length, step, (reached, jnp.zeros_like(read(reached, 0))))[0]
-
-
-def spread_by_sweeps(reached: Bits, free: Bits) -> Bits:
-    """A round of flooding with the least arithmetic, for a CPU: down, right, up and left."""
-    for sweep in ((1, False, _down), (0, False, _across), (1, True, _up), (0, True, _across)):
-        reached = _sweep(reached, free, *sweep)
-    return reached
+    return lax.fori_loop(1, length, step, reached)
 
 
-def spread_by_leaps(reached: Bits, free: Bits) -> Bits:
+def spread_by_sweeps(reached: Bits, free: Bits, rounds: Array) -> Bits:
+    """A round of flooding with the least arithmetic, for a CPU: right, then left, a column at a time."""
+
+    def down_and_up(reached: Bits) -> Bits:
+        return _sweep(_sweep(reached, free, 1, False, _down), free, 1, True, _up)
+
+    # Only long, narrow corridors repay these. Elsewhere, growing by a pixel is enough to cross between words.
+    reached = lax.cond(rounds >= 3, down_and_up, lambda reached: reached, reached)
+    reached = _grow(_sweep(reached, free, 0, False, _across)) & free
+    return _sweep(reached, free, 0, True, _across)
+
+
+def spread_by_leaps(reached: Bits, free: Bits, _rounds: Array) -> Bits:
     """A round of flooding in the fewest steps, for an accelerator: along each row, in leaps that double."""
     for direction in (1, -1):
         reached, clear = _across(_grow(reached), reached, free), free
@@ -153,12 +157,16 @@ def spread_by_leaps(reached: Bits, free: Bits) -> Bits:
     return reached
 
 
-def flood_by(spread: Callable[[Bits, Bits], Bits], seeds: Bits, free: Bits) -> Bits:
-    return lax.while_loop(
-        lambda reached: (_grow(reached) & free != reached).any(),
-        lambda reached: spread(reached, free),
-        seeds & free,
-    )
+def flood_by(spread: Callable[[Bits, Bits, Array], Bits], seeds: Bits, free: Bits) -> Bits:
+    """Spread, round after round, until growing by a pixel reaches nothing new."""
+
+    def go_on(state: tuple[Bits, Array, Array]) -> tuple[Bits, Array, Array]:
+        reached, rounds, _ = state
+        reached = spread(reached, free, rounds)
+        grown = _grow(reached) & free
+        return grown, rounds + 1, lax.reduce(grown ^ reached, np.uint32(0), lax.bitwise_or, (0, 1, 2)) > 0
+
+    return lax.while_loop(lambda state: state[2], go_on, (seeds & free, jnp.int32(0), jnp.bool_(True)))[0]
 
 
 def _flood_in_groups(seeds: Bits, free: Bits) -> Bits:

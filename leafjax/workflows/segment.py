@@ -101,7 +101,7 @@ def segment(
             if done.status in _NOTES:
                 log.warning("%s: %s.", job.photo.path, _NOTES[done.status])
             if done.thumbnail:
-                sheet.add(job.number, done.status, job.photo.name.name, done.thumbnail)
+                sheet.add(job.number, done.status, job.photo.name.as_posix(), done.thumbnail)
             written = [path.relative_to(folder.folder).as_posix() for path in job.outputs[:2]]
             yield [str(job.photo.path), done.status, *done.measures, *written]
 

@@ -43,8 +43,9 @@ def _measure(
 def segment_photo(photo: UInt8[np.ndarray, "h w 3"], method: str, thresholds: Thresholds) -> Leaf:
     h, w, _ = photo.shape
     cut_out, mask, found, off_colour = map(np.asarray, _measure(on_canvas(photo), (h, w), method, thresholds))
-    status = "ok" if found else "whole_photo" if method == "auto" else "empty"
-    return Leaf(cut_out[:h, :w], mask[:h, :w], status, int(np.count_nonzero(mask)), float(off_colour))
+    pixels = int(np.count_nonzero(mask))
+    status = "whole_photo" if not found else "ok" if pixels else "empty"
+    return Leaf(cut_out[:h, :w], mask[:h, :w], status, pixels, float(off_colour))
 
 
 def each(
