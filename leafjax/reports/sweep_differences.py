@@ -75,13 +75,14 @@ def _resampled(trial: Trial, metric: str) -> np.ndarray:
 def differences_table(sweep: SweepResults) -> Table:
     found, metric = list(differences(sweep)), sweep.metric
     corrected = holm([difference.estimate.p for difference in found])
+    everywhere = [label(value) for axis in sweep.axes for value in sweep.values[axis]]
     rows, records = [], []
     for (arm, axis, baseline, seeds, method, estimate), p in zip(found, corrected, strict=True):
         against, judged = label(baseline.settings[axis]), verdict(estimate, p)
         rows.append(
             [
                 *arm_cells(arm),
-                against if len(sweep.axes) == 1 else f"{axis.rpartition('.')[2]} {against}",
+                f"{axis}={against}" if everywhere.count(against) > 1 else against,
                 " and ".join(map(str, dict.fromkeys(seeds))),
                 number(metric, estimate.mean, "+"),
                 interval(metric, estimate, "+"),
@@ -107,7 +108,7 @@ def differences_table(sweep: SweepResults) -> Table:
         notes.append(
             '"No detectable difference" does not mean none: the interval says how large it could be.'
         )
-    header = [*sweep.axes, "Against", "Seeds", "Difference", "95% interval", "p", "Method", "Verdict"]
+    header = [*sweep.axes, "Against", "Seeds", "Difference", "95% interval", "p (Holm)", "Method", "Verdict"]
     title = f"Differences in test {METRICS[metric]}{', in percentage points' * bool(unit(metric))}"
     return Table(
         "differences", title, header, rows, {*sweep.axes, "Against", "Method", "Verdict"}, notes, records

@@ -42,7 +42,7 @@ def ranges_figure(sweep: SweepResults) -> Figure:
     rows, panels = (list(dict.fromkeys(names)) for names in zip(*map(_place, sweep.scored), strict=True))
     across = min(len(panels), _PANELS_ACROSS)
     down = -(-len(panels) // across)
-    figure = Figure(figsize=(10, down * (1 + 0.3 * len(rows))), layout="constrained")
+    figure = Figure(figsize=(10, 0.3 + down * (1 + 0.3 * len(rows))), layout="constrained")
     grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
     for arm in sweep.scored:
         (row, panel), scores = _place(arm), _scores(arm, sweep.metric)
@@ -55,7 +55,7 @@ def ranges_figure(sweep: SweepResults) -> Figure:
         axes.set(xlabel=heading(sweep.metric), ylim=(len(rows) - 0.5, -0.5))
         axes.tick_params(labelbottom=True)
         _tidy(axes)
-    grid[0].set_ylabel(sweep.axes[0])
+    figure.suptitle(f"By {sweep.axes[0]}", x=0.005, ha="left", fontsize=10)
     for axes in grid[len(panels) :]:
         axes.set_visible(False)
     return figure

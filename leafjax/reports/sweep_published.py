@@ -38,7 +38,7 @@ def published_table(sweep: SweepResults) -> Table:
             table.rows.append([*cells, "ours", *shown])
             table.records.append(dict(zip(header, [*cells, "ours", *means], strict=True)))
         if values in theirs:
-            table.rows.append([*cells, "the paper's", *(str(theirs[values][name]) for name in columns)])
+            table.rows.append([*cells, "published", *(str(theirs[values][name]) for name in columns)])
             table.records.append(dict(zip(header, table.rows[-1], strict=True)))
     return table
 
