@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from leafjax.files import write_records, write_text
+from leafjax.files import remove, write_records, write_text
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -77,6 +77,11 @@ def as_latex(table: Table) -> str:
 
 
 def write_table(folder: Path, table: Table) -> None:
+    """A table without rows has no files."""
+    if not table.rows:
+        for suffix in ("csv", "md", "tex"):
+            remove(folder / f"{table.name}.{suffix}")
+        return
     write_records(folder / f"{table.name}.csv", table.records)
     write_text(folder / f"{table.name}.md", as_markdown(table))
     write_text(folder / f"{table.name}.tex", as_latex(table))

@@ -69,6 +69,10 @@ class SweepFolder:
             return "failed", results
         return "begun" if run.config.exists() else "waiting", results
 
+    def scored_epochs(self, job: Job) -> tuple[int, ...]:
+        """The epochs at which the run is, or is on its way to being, scored. A run is never cut short."""
+        return self.run(job).saved_config().train.score_epochs if job.epochs and self._has_work(job) else ()
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -126,7 +130,7 @@ class SweepFolder:
 
     def _has_work(self, job: Job) -> bool:
         run = self.run(job)
-        return run.metrics.exists() or any(run.checkpoints.glob("[0-9]*"))
+        return run.metrics.exists() or run.model.exists() or any(run.checkpoints.glob("[0-9]*"))
 
 
 def _differences(record: dict[str, Any], plan: Plan, data: Data) -> list[str]:

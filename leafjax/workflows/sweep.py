@@ -104,8 +104,7 @@ def _work_through(jobs: list[Job], plan: Plan, folder: SweepFolder, task: Task, 
             continue
         with claim:
             try:
-                scored = run.saved_config().train.score_epochs if job.epochs and run.config.exists() else ()
-                config, results = job.config(plan.base, scored), None
+                config, results = job.config(plan.base, folder.scored_epochs(job)), None
                 remove(folder.failure(job))
                 if task.is_finished(config, run):
                     skipped += 1
