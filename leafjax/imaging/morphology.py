@@ -164,7 +164,7 @@ def flood_by(spread: Callable[[Bits, Bits, Array], Bits], seeds: Bits, free: Bit
         reached, rounds, _ = state
         reached = spread(reached, free, rounds)
         grown = _grow(reached) & free
-        return grown, rounds + 1, lax.reduce(grown ^ reached, np.uint32(0), lax.bitwise_or, (0, 1, 2)) > 0
+        return grown, rounds + 1, (grown ^ reached).max() > 0
 
     return lax.while_loop(lambda state: state[2], go_on, (seeds & free, jnp.int32(0), jnp.bool_(True)))[0]
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -70,3 +73,18 @@ def test_both_ways_of_flooding_match_scipy(spread):
     reached = jax.jit(lambda a, b: m.unpack(m.flood_by(spread, m.pack(a), m.pack(b)), 69))(seeds, free)
     expected = [ndimage.binary_propagation(a & b, mask=b) for a, b in zip(seeds, free, strict=True)]
     np.testing.assert_array_equal(reached, expected)
+
+
+def test_a_batch_sharded_over_devices_is_filled_alike():
+    code = """
+import jax, numpy as np
+from scipy.ndimage import binary_fill_holes
+from leafjax.imaging.morphology import fill_holes
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_num_cpu_devices", 2)
+masks = np.random.default_rng(0).random((4, 40, 40)) < 0.42
+sharding = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "batch"), jax.P("batch"))
+filled = fill_holes(jax.device_put(masks, sharding))
+np.testing.assert_array_equal(filled, list(map(binary_fill_holes, masks)))
+"""
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
