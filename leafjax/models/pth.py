@@ -1,6 +1,7 @@
 """Reading what `torch.save` wrote, without PyTorch and without running code from the file."""
 
 import pickle
+import tarfile
 import zipfile
 from collections import OrderedDict
 from collections.abc import Callable
@@ -25,6 +26,9 @@ _STORAGES = {
 }
 # Where training scripts keep the weights, beside the optimizer's state and the epoch.
 _WRAPPERS = ("state_dict", "model_state_dict", "model", "net")
+_TAR = (
+    "it is a tar archive, as PyTorch's very first files were. Use a newer copy, or save it again in PyTorch"
+)
 
 
 class _Note:
@@ -124,7 +128,8 @@ def read_pth(path: Path) -> dict[str, np.ndarray]:
         try:
             content = _read_zip(path) if is_zip else _read_pickles(file, path.stat().st_size)
         except Exception as error:  # a damaged pickle can raise anything
-            raise LeafjaxError(f"cannot read {path} as PyTorch weights: {error}.") from None
+            cause = _TAR if tarfile.is_tarfile(path) else error
+            raise LeafjaxError(f"cannot read {path} as PyTorch weights: {cause}.") from None
     if isinstance(content, dict):
         content = next((content[key] for key in _WRAPPERS if isinstance(content.get(key), dict)), content)
         if content and all(isinstance(n, str) and isinstance(t, np.ndarray) for n, t in content.items()):

@@ -18,6 +18,7 @@ from leafjax.cli import models as models_command
 from leafjax.errors import LeafjaxError
 from leafjax.models import registry
 from leafjax.models.blocks import MaxPool
+from leafjax.models.compiling import plain_forms
 from leafjax.models.create import create_model, empty_model, load_weights, weights_of
 from leafjax.models.network import Head, Network
 from leafjax.models.registry import architecture, check_image_size, network_names, register_network
@@ -41,7 +42,10 @@ def network():
 def test_the_least_size_works_and_a_smaller_is_refused(name):
     least, network = architecture(name).least_size, empty_model(name, 7)
     check_image_size(name, least)
-    features = jax.eval_shape(lambda net: net.pool(net.trunk(np.zeros((1, least, least, 3), "f"))), network)
+    with plain_forms():  # quicker to trace
+        features = jax.eval_shape(
+            lambda net: net.pool(net.trunk(np.zeros((1, least, least, 3), "f"))), network
+        )
     assert features.ndim == 2
     assert jax.eval_shape(lambda head, x: head(x), network.head, features).shape == (1, 7)
     with pytest.raises(LeafjaxError, match=f"the least that works is {least}"):
