@@ -19,7 +19,7 @@ def write_sweep_report(folder: SweepFolder) -> str:
     # Reading is under the lock too, so the shard that writes last has seen the most.
     with folder.locked():
         sweep = SweepResults(folder)
-        record, tables = sweep.record, {}
+        record, tables = sweep.record, dict[str, Table]()
         for table in _tables(sweep):
             write_table(folder.tables, table)
             tables |= {table.name: table} if table.rows else {}

@@ -2,6 +2,8 @@ import logging
 import os
 import re
 import shutil
+import signal
+import time
 from pathlib import Path
 
 import jax
@@ -121,6 +123,23 @@ def test_an_interrupted_run_has_not_failed_and_resumes(rates, tmp_path, monkeypa
     assert "1 of 2 runs finished" in leafjax.sweep(rates, tmp_path, only={RATE: 0.01}).text
 
 
+def test_an_interrupt_that_python_would_drop_stops_the_sweep(rates, tmp_path, monkeypatch):
+    class Unlucky:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def train(config, workdir):
+        Unlucky()
+        for _ in range(6000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(sweep_training, "train", train)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores the signal
+    with pytest.raises(KeyboardInterrupt):
+        leafjax.sweep(rates, tmp_path)
+    signal.signal(signal.SIGINT, usual)
+
+
 def test_a_run_that_another_process_has_is_left_to_it(rates, trained, tmp_path):
     leafjax.sweep(rates, tmp_path, only={RATE: 0.01})
     with FileLock(tmp_path / "runs" / f"{RATE}=0.03" / "seed=0" / ".claim"):
@@ -238,7 +257,7 @@ def test_a_bad_shard_is_refused(text):
 
 SHRUNK = {
     "freezing": {"only": {"model.freeze": ["none", "trunk"]}},
-    "segmentation": {"only": {"model.freeze": "trunk"}},
+    "segmentation": {"only": {"model.freeze": "trunk", "segmentation.method": "none,paper"}},
     "paper_a_table5": {"overrides": {"train.epochs": "1,2"}},
 }
 
