@@ -1,11 +1,14 @@
 """How networks are compiled: which forms the layers take, and XLA's options."""
 
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TypeVar
 
 import jax
 
 Arrays = TypeVar("Arrays")
+
+BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
 # A jax context rather than a plain variable, so that `jit` traces again when it changes.
 _plain = jax.make_user_context(False)
@@ -39,4 +42,17 @@ def compiler_options() -> dict[str, str | bool | int]:
     if jax.default_backend() != "cpu":
         return {}
     # This pass drops barriers before fusion, which would undo `stored`.
-    return {"xla_disable_hlo_passes": "cse_barrier_expander"}
+    options: dict[str, str | bool | int] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+    flags = processor_flags()
+    if "avx2" in flags and not flags & BFLOAT16_FLAGS:
+        # Leave YNNPACK only the sums. Eigen's products keep the threads busier, but have no bfloat16.
+        options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
+    return options
+
+
+def processor_flags() -> set[str]:
+    """The instruction sets that Linux lists, among other words; nothing on other systems."""
+    try:
+        return set(Path("/proc/cpuinfo").read_text().split())
+    except OSError:
+        return set()

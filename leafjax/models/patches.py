@@ -26,8 +26,9 @@ def patches(x: Array, down: Slide, across: Slide) -> Array:
     _, top, left = jnp.indices((batch, down.count, across.count), jnp.int32)
     corners = jnp.stack([top * down.stride, left * across.stride * channels], -1)
     numbers = jax.lax.GatherDimensionNumbers(
-        offset_dims=(3, 4),
-        collapsed_slice_dims=(),
+        # An axis of length one that is left in the result costs a second copy.
+        offset_dims=(3, 4) if down.size > 1 else (3,),
+        collapsed_slice_dims=() if down.size > 1 else (1,),
         start_index_map=(1, 2),
         operand_batching_dims=(0,),
         start_indices_batching_dims=(0,),

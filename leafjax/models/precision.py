@@ -1,11 +1,10 @@
 """The choice between float32 and bfloat16."""
 
-from pathlib import Path
-
 import jax
 from flax import nnx
 
 from leafjax.errors import LeafjaxError
+from leafjax.models.compiling import BFLOAT16_FLAGS, processor_flags
 
 
 def resolve_precision(precision: str) -> str:
@@ -24,16 +23,9 @@ def set_precision(network: nnx.Module, precision: str) -> None:
 
 def _has_bfloat16(device: jax.Device) -> bool:
     if device.platform == "cpu":
-        return bool({"avx512_bf16", "amx_bf16"} & _processor_flags())
+        return bool(BFLOAT16_FLAGS & processor_flags())
     if device.platform == "gpu":
         # NVIDIA's have it from 8.0 (Ampere) on. AMD's are named "gfx...".
         major = str(getattr(device, "compute_capability", "")).partition(".")[0]
         return major.isdigit() and int(major) >= 8
     return device.platform == "tpu"
-
-
-def _processor_flags() -> set[str]:
-    try:
-        return set(Path("/proc/cpuinfo").read_text().split())
-    except OSError:
-        return set()
