@@ -139,7 +139,7 @@ def test_chunks_divide_the_batch_and_change_nothing(batch, weights, size):
 )
 def test_auto_precision_follows_the_hardware(monkeypatch, device, flags, expected):
     monkeypatch.setattr(jax, "local_devices", lambda: [SimpleNamespace(**device)])
-    monkeypatch.setattr(precision, "_processor_flags", lambda: flags)
+    monkeypatch.setattr(precision, "processor_flags", lambda: flags)
     assert precision.resolve_precision("auto") == expected
     assert precision.resolve_precision("float32") == "float32"
 
