@@ -182,6 +182,7 @@ def _flood_in_groups(seeds: Bits, free: Bits) -> Bits:
     return reached.transpose(1, 2, 0, 3).reshape(w, words, -1)[..., :n]
 
 
+@jax.jit  # so that it is traced once for both its uses
 def flood(seeds: Bits, free: Bits) -> Bits:
     """The pixels of `free` that a 4-connected path joins to a seed."""
     return lax.platform_dependent(
