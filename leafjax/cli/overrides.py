@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from leafjax.errors import LeafjaxError
 
-SOURCE_HELP = "a folder of class folders, a zip of one, a CSV of path,class[,group], tfds:NAME, plantvillage or synthetic"
+SOURCE_HELP = (
+    "class folders, a zip of them, a CSV of path,class[,group], tfds:NAME, plantvillage or synthetic"
+)
 _PREFIX = "--config."
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy.special import betaincinv
 
 from leafjax.evaluation.metrics import scores, summarise
 
@@ -14,9 +15,19 @@ _RESAMPLES = 1000
 def group_intervals(
     labels: np.ndarray, predicted: np.ndarray, groups: Sequence[str], classes: int
 ) -> dict[str, list[float]]:
-    """95% bootstrap intervals. Whole groups are resampled, as photos of one leaf are right or wrong together."""
+    """95% bootstrap intervals. Whole groups are resampled, as photos of one leaf are right or wrong together.
+
+    With few mistakes to resample, the bootstrap is too sure. So no interval that it leaves without width is given,
+    and accuracy's is widened to the exact binomial one of independent photos.
+    """
     resampled = resampled_scores(labels, predicted, groups, classes)
-    return {name: np.quantile(values, [0.025, 0.975]).tolist() for name, values in resampled.items()}
+    ends = {name: np.quantile(values, [0.025, 0.975]).tolist() for name, values in resampled.items()}
+    if ends:
+        right, wrong = np.sum(labels == predicted), np.sum(labels != predicted)
+        low = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
+        high = float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
+        ends["accuracy"] = [min(low, ends["accuracy"][0]), max(high, ends["accuracy"][1])]
+    return {name: [low, high] for name, (low, high) in ends.items() if low < high}
 
 
 def resampled_scores(

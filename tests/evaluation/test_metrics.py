@@ -68,3 +68,9 @@ def test_intervals_resample_leaves_not_photos():
     by_photo = group_intervals(labels, predicted, np.arange(2000), 2)["accuracy"]
     assert by_leaf == pytest.approx(list(reference), abs=0.011)
     assert np.ptp(by_leaf) > 2.5 * np.ptp(by_photo)
+
+
+def test_a_faultless_run_is_not_called_certain():
+    labels = np.arange(40) % 2
+    exact = stats.binomtest(40, 40).proportion_ci()
+    assert group_intervals(labels, labels, np.arange(40), 2) == {"accuracy": pytest.approx(list(exact))}
