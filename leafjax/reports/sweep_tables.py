@@ -104,7 +104,8 @@ def scores_table(sweep: SweepResults) -> Table:
 def classes_table(sweep: SweepResults) -> Table:
     """A column for each arm, so it has rows only where the arms are few."""
     arms = {" ".join(arm_cells(arm)): arm for arm in sweep.scored}
-    table = Table("classes", "Sensitivity by class (%)", ["Class", *arms], [], {"Class"})
+    title = f"Each class's sensitivity (%), by {' and '.join(sweep.axes)}"
+    table = Table("classes", title, ["Class", *arms], [], {"Class"})
     if len(arms) > _MOST_COLUMNS:
         return table
     for name in dict.fromkeys(name for arm in arms.values() for name in arm.scores("per_class")[0]):

@@ -221,13 +221,15 @@ def test_two_shards_at_once_do_each_run_once(tiny_file, start_command, tmp_path)
         "SLURM_STEP_NUM_TASKS": "2",  # which would make `train` wait for the other task
     }
     command = ("sweep", f"--experiment={file}", f"--workdir={workdir}")
-    shards = [start_command(*command, f"--shard={i}/2", devices=1 + i, **variables) for i in range(2)]
+    shards = [start_command(*command, f"--shard={i}/2", **variables) for i in range(2)]
     logs = [shard.communicate(timeout=900)[1] for shard in shards]
     assert [shard.returncode for shard in shards] == [0, 0], logs
     done = [re.findall(r"Run \d of 2: (\S+)", log) for log in logs]
     assert len(done[0]) == len(done[1]) == 2 and len({*done[0], *done[1]}) == 4
     assert "4 of 4 runs finished." in (workdir / "report.html").read_text()
-    assert [len(read_json(path)["devices"]) for path in workdir.glob("runs/*/*/config.json")] == [1] * 4
+    assert {
+        read_json(path)["config"]["train"]["devices"] for path in workdir.glob("runs/*/*/config.json")
+    } == {1}
     # Against a run made alone, from a cache that no other process has touched.
     alone = leafjax.train(
         leafjax.get_config(tiny_file, {"seed": 1, "data.split_seed": 1}), tmp_path / "alone"
