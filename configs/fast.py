@@ -10,14 +10,16 @@ import leafjax
 
 def get_config() -> ConfigDict:
     config = leafjax.default_config()
-    config.data.image_size = 128
+    config.data.image_size = 160
     config.augmentation.method = "crops"
+    config.augmentation.colour = 0.2
     config.model.name = "mobilenet_v2"
+    config.model.freeze = "stage2"
     config.optimizer.name = "adamw"
     config.optimizer.learning_rate = 2e-3
     config.optimizer.weight_decay = 0.01
     config.optimizer.schedule = "one_cycle"
-    config.train.epochs = 4
-    config.train.min_epoch_steps = 40
+    config.train.epochs = 5
+    config.train.min_epoch_steps = 30
     config.train.label_smoothing = 0.1
     return config

@@ -145,7 +145,7 @@ KEYS: dict[str, tuple[Any, Check]] = {
     "augmentation.method": ("none", _choice("none", "paper", "crops")),
     "augmentation.scale": ((0.9, 1.1), _bounds(_POSITIVE)),
     "augmentation.shift": (30.0, _number(0)),
-    "augmentation.area": ((0.5, 1.0), _bounds(_PART)),
+    "augmentation.crop": (0.8, _PART),
     "augmentation.colour": (0.0, _SHARE),
     "augmentation.held_out": (False, _switch),
     "model.name": ("resnet18", _text),

@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Key, Shaped
 
-Photo = Float[Array, "side side 3"]  # 0 to 255
+Photo = Shaped[Array, "side side 3"]  # 0 to 255
 
 
 class Augmentation(NamedTuple):
     method: str = "none"
     scale: tuple[float, float] = (0.9, 1.1)  # paper: zoom about the centre
     shift: float = 30.0  # paper: the most pixels
-    area: tuple[float, float] = (0.5, 1.0)  # crops: the share of the photo that is kept
+    crop: float = 0.8  # crops: the share of the side that is kept
     colour: float = 0.0  # the most by which brightness, contrast and saturation change
 
 
@@ -36,7 +36,7 @@ def warp(
     two matrix products, which are quicker than a gather on every backend.
     """
     rows, columns = (_taps(len(photo), size, zoom[axis], shift[axis], fill) for axis in (0, 1))
-    planes = photo.transpose(2, 0, 1)
+    planes = photo.astype(jnp.float32).transpose(2, 0, 1)
     return jnp.einsum("yi,cij,xj->yxc", rows, planes, columns, precision="highest")
 
 
@@ -49,15 +49,22 @@ def _paper(photo: Photo, key: Key[Array, ""], settings: Augmentation, size: int)
 
 
 def _crops(photo: Photo, key: Key[Array, ""], settings: Augmentation, size: int) -> Photo:
-    """A random crop, in any of the eight flips and quarter turns."""
-    draws = jax.random.uniform(key, (7,))
-    low, high = settings.area
-    stretch = (4 / 3) ** (draws[1] - 0.5)
-    kept = jnp.minimum(jnp.sqrt(low + (high - low) * draws[0]) * jnp.array([stretch, 1 / stretch]), 1)
-    zoom = jnp.where(draws[2:4] < 0.5, -1, 1) / kept
-    shift = (2 * draws[4:6] - 1) * len(photo) * (1 - kept) / 2 / kept
-    photo = warp(photo, zoom, shift, size, fill=False)
-    return jnp.where(draws[6] < 0.5, photo, photo.swapaxes(0, 1))
+    """A random square, in any of the eight flips and quarter turns.
+
+    It is not enlarged again. Resampling would blur the fine texture by which diseases differ, in training photos
+    alone, and a smaller square is less work.
+    """
+    side = round(settings.crop * size)
+    draws = jax.random.uniform(key, (5,))
+    top, left = (draws[:2] * (size - side + 1)).astype(int)
+    photo = jax.lax.dynamic_slice(_shrunk(photo, size), (top, left, 0), (side, side, 3))
+    photo = jnp.where(draws[2] < 0.5, photo, photo[::-1])
+    photo = jnp.where(draws[3] < 0.5, photo, photo[:, ::-1])
+    return jnp.where(draws[4] < 0.5, photo, photo.swapaxes(0, 1))
+
+
+def _shrunk(photo: Photo, size: int) -> Photo:
+    return photo if size == len(photo) else warp(photo, jnp.ones(2), jnp.zeros(2), size, fill=False)
 
 
 def recolour(photo: Photo, key: Key[Array, ""], strength: float) -> Photo:
@@ -71,19 +78,14 @@ def recolour(photo: Photo, key: Key[Array, ""], strength: float) -> Photo:
 @partial(jax.jit, static_argnames=("settings", "size"))
 def augment(
     images: Shaped[Array, "batch side side 3"], keys: Key[Array, " batch"], settings: Augmentation, size: int
-) -> Float[Array, "batch size size 3"]:
-    """Augmented photos at `size`, from 0 to 255."""
+) -> Float[Array, "batch kept kept 3"]:
+    """Augmented photos at `size`, or squares cut from them, from 0 to 255."""
 
     def one(photo: Photo, key: Key[Array, ""]) -> Photo:
         place_key, colour_key = jax.random.split(key)
-        if settings.method != "none":
-            photo = {"paper": _paper, "crops": _crops}[settings.method](photo, place_key, settings, size)
-        elif size != len(photo):
-            photo = warp(photo, jnp.ones(2), jnp.zeros(2), size, fill=False)
-        return (
-            recolour(photo, colour_key, settings.colour)
-            if settings.colour and settings.method != "none"
-            else photo
-        )
+        if settings.method == "none":
+            return _shrunk(photo, size)
+        photo = {"paper": _paper, "crops": _crops}[settings.method](photo, place_key, settings, size)
+        return recolour(photo, colour_key, settings.colour) if settings.colour else photo
 
-    return jax.vmap(one)(images.astype(jnp.float32), keys)
+    return jax.vmap(one)(images, keys).astype(jnp.float32)

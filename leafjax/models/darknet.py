@@ -4,6 +4,7 @@ from functools import partial
 
 from flax import nnx
 
+from leafjax.models.compiling import stored
 from leafjax.models.conversion import Layout
 from leafjax.models.layers import ConvNorm, FeatureMap
 from leafjax.models.network import Head, Network
@@ -20,7 +21,7 @@ class DarkBlock(nnx.Module):
         self.second = _conv(width // 2, width, kernel=3, rngs=rngs)
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
-        return x + self.second(self.first(x))
+        return stored(x + self.second(self.first(x)))
 
 
 def darknet53(num_classes: int, *, rngs: nnx.Rngs) -> Network:

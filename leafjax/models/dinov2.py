@@ -10,6 +10,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from leafjax.models.compiling import reshaped, stored
 from leafjax.models.conversion import Layout
 from leafjax.models.layers import Conv, Dense, FeatureMap
 from leafjax.models.network import Head, Network
@@ -22,6 +23,11 @@ _GRID = 37  # patches a side in the published position embedding
 
 def _layer_norm(rngs: nnx.Rngs) -> nnx.LayerNorm:
     return nnx.LayerNorm(_WIDTH, epsilon=1e-6, use_fast_variance=False, rngs=rngs)
+
+
+def _gelu(x: Array) -> Array:
+    """The exact GELU. JAX's own goes through erfc, which is several times slower on the CPU."""
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
 def _as_map(tokens: Tokens, rows: int, columns: int) -> FeatureMap:
@@ -75,15 +81,16 @@ class Block(nnx.Module):
         self.gain2 = nnx.Param(jnp.ones(_WIDTH))
 
     def attend(self, x: Tokens) -> Tokens:
-        qkv = self.qkv(x).reshape(*x.shape[:2], 3, _HEADS, _WIDTH // _HEADS)
-        query, key, value = qkv.transpose(2, 0, 3, 1, 4)
+        qkv = reshaped(self.qkv(x), *x.shape[:2], 3, _HEADS, _WIDTH // _HEADS)
+        query, key, value = (stored(part.swapaxes(1, 2)) for part in jnp.unstack(qkv, axis=2))
         scores = jnp.einsum("bhqc,bhkc->bhqk", query * (_WIDTH // _HEADS) ** -0.5, key, precision="highest")
-        weights = jax.nn.softmax(scores.astype(jnp.float32)).astype(value.dtype)
-        return self.mix(jnp.einsum("bhqk,bhkc->bqhc", weights, value, precision="highest").reshape(x.shape))
+        weights = stored(jax.nn.softmax(stored(scores).astype(jnp.float32)).astype(value.dtype))
+        heads = stored(jnp.matmul(weights, value, precision="highest"))
+        return self.mix(reshaped(heads.swapaxes(1, 2), *x.shape))
 
     def __call__(self, x: Tokens) -> Tokens:
-        x += self.gain1[...] * self.attend(self.norm1(x))
-        return x + self.gain2[...] * self.fc2(nnx.gelu(self.fc1(self.norm2(x)), approximate=False))
+        x = stored(x + self.gain1[...] * self.attend(self.norm1(x)))
+        return stored(x + self.gain2[...] * self.fc2(_gelu(self.fc1(self.norm2(x)))))
 
 
 class Stage(nnx.Sequential):

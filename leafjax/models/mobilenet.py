@@ -2,6 +2,7 @@
 
 from flax import nnx
 
+from leafjax.models.compiling import stored
 from leafjax.models.conversion import Layout
 from leafjax.models.layers import ConvNorm, FeatureMap
 from leafjax.models.network import Head, Network
@@ -34,7 +35,7 @@ class InvertedResidual(nnx.Module):
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
         y = self.project(self.depthwise(self.expand(x) if self.expand else x))
-        return x + y if self.residual else y
+        return stored(x + y) if self.residual else y
 
 
 def mobilenet_v2(num_classes: int, *, rngs: nnx.Rngs) -> Network:

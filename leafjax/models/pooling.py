@@ -54,12 +54,12 @@ def _largest(x: Array, down: Slide, across: Slide) -> Array:
 
 
 def _largest_forward(x: Array, down: Slide, across: Slide) -> tuple[Array, Array]:
-    shifted = _taps(x, down, across, -np.inf)
-    y = stored(reduce(jnp.maximum, shifted))
+    # Not by equality with the result: XLA may work a tap out twice, and round it differently.
+    y, *later = _taps(x, down, across, -np.inf)
     winner = jnp.zeros(y.shape, jnp.int32)
-    for place, tap in reversed(list(enumerate(shifted))):
-        winner = jnp.where(tap == y, place, winner)
-    return y, stored(winner)
+    for place, tap in enumerate(later, 1):
+        winner, y = jnp.where(tap > y, place, winner), jnp.maximum(y, tap)
+    return stored((y, winner))
 
 
 def _largest_backward(down: Slide, across: Slide, winner: Array, dy: Array) -> tuple[Array]:

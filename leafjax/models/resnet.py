@@ -5,6 +5,7 @@ from functools import partial
 from flax import nnx
 
 from leafjax.models.blocks import MaxPool, shortcut
+from leafjax.models.compiling import stored
 from leafjax.models.conversion import Layout
 from leafjax.models.layers import ConvNorm, FeatureMap
 from leafjax.models.network import Head, Network
@@ -19,7 +20,7 @@ class BasicBlock(nnx.Module):
         self.shortcut = shortcut(width_in, width, stride, rngs=rngs)
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
-        return nnx.relu(self.second(self.first(x)) + self.shortcut(x))
+        return stored(nnx.relu(self.second(self.first(x)) + self.shortcut(x)))
 
 
 class Bottleneck(nnx.Module):
@@ -32,7 +33,7 @@ class Bottleneck(nnx.Module):
         self.shortcut = shortcut(width_in, width, stride, rngs=rngs)
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
-        return nnx.relu(self.third(self.second(self.first(x))) + self.shortcut(x))
+        return stored(nnx.relu(self.third(self.second(self.first(x))) + self.shortcut(x)))
 
 
 def resnet(

@@ -23,7 +23,7 @@ class Fire(nnx.Module):
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
         x = nnx.relu(self.squeeze(x))
-        return nnx.relu(jnp.concatenate([self.expand1x1(x), self.expand3x3(x)], axis=-1))
+        return jnp.concatenate([nnx.relu(self.expand1x1(x)), nnx.relu(self.expand3x3(x))], axis=-1)
 
 
 class ScoreMapHead(Head):

@@ -5,6 +5,7 @@ from itertools import pairwise
 from flax import nnx
 
 from leafjax.models.blocks import Relu, shortcut
+from leafjax.models.compiling import stored
 from leafjax.models.conversion import Layout
 from leafjax.models.layers import Conv, ConvNorm, FeatureMap
 from leafjax.models.network import Head, Network
@@ -34,7 +35,7 @@ class Block(nnx.Module):
         y = x
         for step in self.steps:
             y = step(nnx.relu(y))
-        return (max_pool(y, 3, 2, 1) if self.halves else y) + self.shortcut(x)
+        return stored((max_pool(y, 3, 2, 1) if self.halves else y) + self.shortcut(x))
 
 
 def xception(num_classes: int, *, rngs: nnx.Rngs) -> Network:

@@ -14,6 +14,7 @@ from leafjax.imaging.augmentation import Augmentation, augment
 from leafjax.imaging.masks import apply_mask
 from leafjax.inference.preprocessing import Preprocessing
 from leafjax.models.chunks import in_chunks
+from leafjax.models.compiling import stored
 from leafjax.models.network import Network
 from leafjax.models.precision import set_precision
 from leafjax.training.feed import Block
@@ -82,6 +83,7 @@ def _frozen_features(recipe: Recipe, network: Network, batch: Batch, keys: Key[A
             images, jnp.unpackbits(batch["masks"], axis=-1, count=images.shape[2]).astype(bool)
         )
     x = recipe.preprocessing.normalised(augment(images, keys, recipe.augmentation, recipe.image_size))
+    x = stored(x)
     return in_chunks(lambda chunk: _frozen_pass(network, recipe.frozen, chunk), x) if recipe.frozen else x
 
 
