@@ -11,8 +11,8 @@ import leafjax
 def get_config() -> ConfigDict:
     config = leafjax.get_config("fast")
     config.data.source = "synthetic"
-    config.data.image_size = 96
+    config.data.image_size = 128
     config.data.fractions = (0.7, 0.1, 0.2)
     config.train.min_epoch_steps = 1
-    config.train.epochs = 6
+    config.train.epochs = 8
     return config

@@ -2,8 +2,8 @@
 
 import csv
 import json
-import os
 import re
+import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ def remove(path: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or a folder, which takes the place of `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{os.getpid()}{path.suffix}")
+    scratch = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
     try:
         yield scratch
         if scratch.is_dir():

@@ -1,6 +1,5 @@
 """A config file with a network small enough to compile in a moment. Load it with `leafjax.get_config(TINY)`."""
 
-
 import leafjax
 from leafjax.models.layers import ConvNorm
 from leafjax.models.network import Head, Network

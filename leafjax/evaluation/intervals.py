@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 from leafjax.evaluation.metrics import scores, summarise
 
 _RESAMPLES = 1000
+_many_scores = jax.jit(jax.vmap(scores))
 
 
 def group_intervals(
@@ -46,7 +47,7 @@ def resampled_scores(
             [(labels, times * right), (labels, times), (predicted, times)]
         ):
             counts[row, resample] = np.bincount(index, weights, classes)
-    overall, _ = jax.jit(jax.vmap(scores))(*counts)
+    overall, _ = _many_scores(*counts)
     return jax.device_get(overall)
 
 

@@ -63,13 +63,16 @@ class Trainer:
         self.sizes = epoch_sizes(config, full_size)
 
         graph, self._first_weights = step.take_apart(model.network)
+        augmentation = Augmentation(*(config.augmentation[name] for name in Augmentation._fields))
+        # A crop is never smaller than the network can take.
+        least_crop = architecture(config.model.name).least_size / min(self.sizes)
         self.recipe = step.Recipe(
             graph=graph,
             mesh=mesh,
             preprocessing=model.preprocessing,
             frozen=frozen_stages(model.network.stage_names, config.model.freeze),
             precision=resolve_precision(config.precision),
-            augmentation=Augmentation(*(config.augmentation[name] for name in Augmentation._fields)),
+            augmentation=augmentation._replace(crop=max(augmentation.crop, least_crop)),
             image_size=full_size,
             batch_size=config.train.batch_size,
             label_smoothing=config.train.label_smoothing,

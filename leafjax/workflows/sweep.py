@@ -1,12 +1,8 @@
 """A sweep: an experiment's runs, one after another, then its report."""
 
 import os
-import signal
-import sys
-import threading
 import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -20,6 +16,7 @@ from leafjax.runs.experiment import Experiment, load_experiment, read_published,
 from leafjax.runs.folder import RunFolder
 from leafjax.runs.sweep_folder import Data, SweepFolder, other_photos
 from leafjax.runs.sweep_plan import Job, Plan, make_plan
+from leafjax.workflows.interrupts import no_interrupt_lost
 from leafjax.workflows.sweep_shard import parse_shard, take_one_gpu
 
 
@@ -77,7 +74,7 @@ def sweep(
     readers = {job.photos: job for job in plan.jobs}
     data = {name: task.photos(job.config(plan.base)) for name, job in readers.items()}
     folder.enrol(plan, data)
-    with _no_interrupt_lost():
+    with no_interrupt_lost():
         failures = _work_through(jobs, plan, folder, task, data)
 
     from leafjax.reports.sweep import write_sweep_report
@@ -129,24 +126,6 @@ def _work_through(jobs: list[Job], plan: Plan, folder: SweepFolder, task: Task, 
     if skipped:
         log.info(f"{skipped} of {len(jobs)} runs were finished already.")
     return failures
-
-
-@contextmanager
-def _no_interrupt_lost() -> Iterator[None]:
-    """Ctrl-C during a garbage collection lands in JAX's callback, where Python drops it. Send it again."""
-    usual = sys.unraisablehook
-
-    def resend(dropped: Any) -> None:
-        if dropped.exc_type is KeyboardInterrupt:
-            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
-        else:
-            usual(dropped)
-
-    sys.unraisablehook = resend
-    try:
-        yield
-    finally:
-        sys.unraisablehook = usual
 
 
 def _record_failure(path: Path, error: Exception) -> str:

@@ -25,10 +25,12 @@ from leafjax.training.outputs import write_predictions, write_results, write_spl
 from leafjax.training.scoring import score
 from leafjax.training.start import starting_model
 from leafjax.training.trainer import Trainer
+from leafjax.workflows.interrupts import no_interrupt_lost
 
 _PACKAGES = ("leafjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy", "pillow")
 
 
+@no_interrupt_lost()
 def train(config: ConfigDict, workdir: str | os.PathLike) -> dict[str, Any]:
     """Train, or go on training, in `workdir`. Returns the contents of its metrics.json."""
     config, run = check_run(config), RunFolder(workdir)

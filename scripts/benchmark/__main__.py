@@ -2,9 +2,9 @@
 
     python -m scripts.benchmark --out=speed.csv [--work WORK ...] [--networks NAME ...] [--data=SOURCE]
 
-Each side runs in a process of its own, with the same allocator settings and an empty compilation cache. Weights
-are random, which changes no timing, except for `fast`, which needs --data. Run again with the same --out, it goes
-on where it stopped. A ratio above 1 means that leafjax is the better.
+Each side runs in a process of its own, with the same allocator settings and an empty compilation cache (unless
+JAX_COMPILATION_CACHE_DIR names one to keep). Weights are random, except for `fast`, which needs --data.
+Run again with the same --out, it goes on where it stopped. A ratio above 1 means that leafjax is the better.
 """
 
 import argparse
@@ -88,8 +88,9 @@ def network_rows(name: str, batch: int, peers: list[str]) -> Iterator[Row]:
         for work in ("train", "inference"):
             yield row(work, "images/s", ours[work], peer, theirs[work])
         yield from frozen_rows("frozen", ours, peer, theirs, FROZEN_EPOCHS, (14_528, 1_816, 1_816))
+        kept = ", kept cache" * ("JAX_COMPILATION_CACHE_DIR" in os.environ)
         for work, unit in (("start", "s"), ("compile", "s"), ("memory", "GB")):
-            yield row(work, unit, ours[work], peer, theirs[work])
+            yield row(work + kept, unit, ours[work], peer, theirs[work])
 
 
 def paper_a_rows(peers: list[str]) -> Iterator[Row]:

@@ -44,11 +44,13 @@ def test_paper_b_shifts_each_axis_apart_flips_left_to_right_and_fills_with_black
     assert np.mean(results[..., 2].min((1, 2)) == 0) > 0.9
 
 
-def test_crops_stay_inside_the_photo_and_take_all_eight_orientations():
+def test_crops_reach_every_corner_unblurred_and_take_all_eight_orientations():
     ramp = np.add.outer(2 * np.arange(32), np.arange(32)).astype(np.uint8)
     photos = np.stack([np.dstack([ramp, ramp, 0 * ramp + 200])] * 200)
-    results = np.asarray(augment(photos, KEYS, Augmentation("crops"), 24))
-    np.testing.assert_allclose(results[..., 2], 200, rtol=1e-5)
+    results = np.asarray(augment(photos, KEYS, Augmentation("crops", crop=0.75), 32))
+    assert results.shape == (200, 24, 24, 3)
+    assert set(np.abs(np.diff(results[..., 0], axis=1)).ravel()) == {1, 2}  # as sharp as the photo
+    assert (results[..., 0].min(), results[..., 0].max()) == (ramp.min(), ramp.max())
     corners = results[:, ::23, ::23, 0].reshape(200, 4)
     assert len(np.unique(corners.argsort(1), axis=0)) == 8
 
