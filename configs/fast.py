@@ -12,7 +12,6 @@ def get_config() -> ConfigDict:
     config = leafjax.default_config()
     config.data.image_size = 160
     config.augmentation.method = "crops"
-    config.augmentation.colour = 0.2
     config.model.name = "mobilenet_v2"
     config.model.freeze = "stage2"
     config.optimizer.name = "adamw"

@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-import grain
 import numpy as np
 
 # Arrays with a row for each photo: its pixels or its features, its label, and so on.
@@ -55,6 +54,8 @@ class BatchOrder:
 
 def read_ahead(table: Table, selections: Sequence[np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
     """Each selection of rows from the table, read in the background, in order."""
+    import grain  # not before it is needed: importing it sets up `logging`
+
     gathered = grain.MapDataset.source(selections).map(
         lambda rows: {name: np.asarray(column[rows]) for name, column in table.items()}
     )

@@ -28,7 +28,7 @@ def group_intervals(
         low = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
         high = float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
         ends["accuracy"] = [min(low, ends["accuracy"][0]), max(high, ends["accuracy"][1])]
-    return {name: [low, high] for name, (low, high) in ends.items() if low < high}
+    return {name: [low, high] for name, (low, high) in ends.items() if high - low > 1e-6}
 
 
 def resampled_scores(

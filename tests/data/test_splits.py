@@ -121,7 +121,7 @@ def test_groups_that_span_classes_stay_whole_and_balanced():
 
 @settings(deadline=None, derandomize=True, max_examples=30)
 @given(st.lists(st.integers(1, 30), min_size=3, max_size=6), st.integers(0, 99))
-def test_a_few_groups_are_dealt_as_well_as_a_full_search_deals_them(sizes, seed):
+def test_a_few_groups_are_dealt_within_their_slack_of_a_full_search(sizes, seed):
     rows = [("a", f"{g}-{n}.jpg", f"g{g}") for g, size in enumerate(sizes) for n in range(size)]
     dataset = dataset_of(rows + plain("b", 3))
     subsets = split(dataset, "grouped", FRACTIONS, seed)
@@ -130,7 +130,15 @@ def test_a_few_groups_are_dealt_as_well_as_a_full_search_deals_them(sizes, seed)
     deals = np.indices([3] * len(sizes)).reshape(len(sizes), -1)
     totals = np.stack([sizes @ (deals == subset) for subset in range(3)], 1)
     best = np.abs(totals[totals.min(1) > 0, 1:] - target).sum(1).min()
-    assert np.abs(counts(dataset, subsets)[0, 1:3] - target).sum() <= best + 1
+    assert np.abs(counts(dataset, subsets)[0, 1:3] - target).sum() <= best + max(1, 2 * 0.3 * target)
+
+
+def test_small_groups_are_held_out_no_more_often_than_others():
+    sizes = [40] * 30 + [3, 5, 8, 11]
+    rows = [("a", f"{g}-{n}.jpg", f"g{g}") for g, size in enumerate(sizes) for n in range(size)]
+    dataset = dataset_of(rows + plain("b", 3))
+    held_out = np.mean([split(dataset, "grouped", FRACTIONS, seed) != "train" for seed in range(60)], axis=0)
+    assert [held_out[:1200].mean(), held_out[1200:-3].mean()] == pytest.approx([0.3, 0.3], abs=0.08)
 
 
 def test_a_sources_own_subsets_are_kept():

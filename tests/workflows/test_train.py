@@ -30,9 +30,12 @@ def test_the_run_folder_holds_what_is_promised(finished_run):
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_a_network_learns_the_synthetic_diseases(precision, tiny, tmp_path):
-    overrides = {"data.max_per_class": 0, "train.epochs": 40, "optimizer.schedule": "one_cycle"}
-    config = tiny(overrides | {"optimizer.learning_rate": 0.03, "precision": precision})
-    assert leafjax.train(config, tmp_path)["test"]["accuracy"] > 0.5  # chance is 0.2
+    data = {"data.max_per_class": 0, "data.classes": ("*healthy", "*early_blight")}
+    recipe = {"train.epochs": 10, "train.min_epoch_steps": 20, "optimizer.schedule": "one_cycle"}
+    # On a CPU, only products with every side this long are rounded to bfloat16.
+    wide = {"train.batch_size": 64, "model.hidden": (64, 64), "precision": precision}
+    config = tiny(data | recipe | wide | {"augmentation.method": "crops"})
+    assert leafjax.train(config, tmp_path)["test"]["accuracy"] > 0.8
     assert "leaves are synthetic" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
