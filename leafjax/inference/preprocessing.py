@@ -23,8 +23,8 @@ class Preprocessing(NamedTuple):
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Preprocessing":
         thresholds = Thresholds(**{name: tuple(pair) for name, pair in record["thresholds"].items()})
-        return cls(
-            **record | {"mean": tuple(record["mean"]), "std": tuple(record["std"]), "thresholds": thresholds}
+        return cls(**record)._replace(
+            mean=tuple(record["mean"]), std=tuple(record["std"]), thresholds=thresholds
         )
 
     def to_json(self) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def convolve(
             if kernel.shape[:2] == (1, 1) and stride == 1 and padding == (0, 0):
                 return matmul(x, kernel[0, 0], precision=precision)
             if stride == 1 and (tiles := best_tiles(len(x), kernel.shape, down, across)):
-                return convolve_winograd(x, kernel, *tiles)[:, : down.count, : across.count]
+                return convolve_winograd(x, kernel, *tiles)[:, : down.windows, : across.windows]
             return matmul(patches(x, down, across), kernel.reshape(-1, kernel.shape[3]), precision=precision)
         precision = "float32"
     return jax.lax.conv_general_dilated(

@@ -32,10 +32,10 @@ def _forward(x: Array, kernel: Array, down: Slide, across: Slide) -> tuple[Array
 def _backward(down: Slide, across: Slide, saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
     padded, kernel = saved
     if down.stride == across.stride == 1 and down.padding < down.size and across.padding < across.size:
-        back = [Slide(s.count, s.size, 1, s.size - 1 - s.padding, s.length) for s in (down, across)]
-        dy = pad(dy, *back)
+        back = [Slide(s.windows, s.size, 1, s.size - 1 - s.padding, s.length) for s in (down, across)]
+        dy = pad(dy, back[0], back[1])
         dx = _weigh(taps(dy, *back)[::-1], kernel)
-        dy = dy[:, back[0].padding :, back[1].padding :][:, : down.count, : across.count]
+        dy = dy[:, back[0].padding :, back[1].padding :][:, : down.windows, : across.windows]
     else:
         dy = stored(dy)
         dx = overlap_add([dy * weight for weight in _weights(kernel)], down, across)

@@ -23,7 +23,7 @@ def patches(x: Array, down: Slide, across: Slide) -> Array:
         left, right = (side * channels for side in across.margins)
         padded = stored(jnp.pad(reshaped(x, batch, height, -1), [(0, 0), down.margins, (left, right)]))
     # A window's row is contiguous in memory, so it is copied in one piece, however few the channels.
-    _, top, left = jnp.indices((batch, down.count, across.count), jnp.int32)
+    _, top, left = jnp.indices((batch, down.windows, across.windows), jnp.int32)
     corners = jnp.stack([top * down.stride, left * across.stride * channels], -1)
     numbers = jax.lax.GatherDimensionNumbers(
         # An axis of length one that is left in the result costs a second copy.
@@ -35,7 +35,7 @@ def patches(x: Array, down: Slide, across: Slide) -> Array:
     )
     window = (1, down.size, across.size * channels)
     rows = jax.lax.gather(padded, corners, numbers, window, mode="promise_in_bounds")
-    return reshaped(rows, batch, down.count, across.count, -1)
+    return reshaped(rows, batch, down.windows, across.windows, -1)
 
 
 def _transposed(down: Slide, across: Slide, _: None, rows: Array) -> tuple[Array]:

@@ -31,8 +31,8 @@ def average_pool(x: Array, kernel: int, stride: int, padding: int = 0) -> Array:
 def _slide(length: int, size: int, stride: int, padding: int, ceil: bool) -> Slide:
     slide = Slide.along(length, size, stride, padding)
     # Rounding up adds a last, partial window, provided that it starts inside the map.
-    if ceil and (length + 2 * padding - size) % stride and slide.count * stride < length + padding:
-        return slide._replace(count=slide.count + 1)
+    if ceil and (length + 2 * padding - size) % stride and slide.windows * stride < length + padding:
+        return slide._replace(windows=slide.windows + 1)
     return slide
 
 

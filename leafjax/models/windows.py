@@ -16,13 +16,13 @@ from leafjax.models.compiling import reshaped, stored
 
 
 class Slide(NamedTuple):
-    """How `count` windows of `size` move along an axis of `length`. The first starts `padding` before it."""
+    """How a number of `windows` of `size` move along an axis of `length`. The first starts `padding` before it."""
 
     length: int
     size: int
     stride: int
     padding: int
-    count: int
+    windows: int
 
     @classmethod
     def along(cls, length: int, size: int, stride: int, padding: int) -> "Slide":
@@ -30,12 +30,12 @@ class Slide(NamedTuple):
 
     @property
     def margins(self) -> tuple[int, int]:
-        reach = (self.count - 1) * self.stride + self.size
+        reach = (self.windows - 1) * self.stride + self.size
         return self.padding, max(0, reach - self.padding - self.length)
 
     def taps(self, padded: Array, axis: int) -> list[Array]:
         """For each place in the window, its values in all the windows."""
-        span = (self.count - 1) * self.stride + 1
+        span = (self.windows - 1) * self.stride + 1
         return [jax.lax.slice_in_dim(padded, at, at + span, self.stride, axis) for at in range(self.size)]
 
     def phases(self) -> list[list[tuple[int, tuple[int, int, int]]]]:
@@ -44,7 +44,7 @@ class Slide(NamedTuple):
         phases: list[list] = [[] for _ in range(self.stride)]
         for tap in range(self.size):
             shift, phase = divmod(tap - self.padding, self.stride)
-            phases[phase].append((tap, (shift, blocks - self.count - shift, 0)))
+            phases[phase].append((tap, (shift, blocks - self.windows - shift, 0)))
         return phases
 
 

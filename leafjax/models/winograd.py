@@ -38,19 +38,19 @@ def best_tiles(
     width_in, width = kernel_shape[2:]
 
     def cost(tiles: tuple[Slide, Slide]) -> float:
-        count = batch * prod(tile.count for tile in tiles)
+        count = batch * prod(tile.windows for tile in tiles)
         traffic = count * (width_in + width) + width_in * width
         return prod(tile.size for tile in tiles) * (count * width_in * width + _TRAFFIC * traffic)
 
     best = min(((a, b) for a in _tilings(down) for b in _tilings(across)), key=cost, default=None)
-    direct = batch * down.count * across.count * prod(kernel_shape)
+    direct = batch * down.windows * across.windows * prod(kernel_shape)
     return best if best and cost(best) + _LEAST_SAVING < direct else None
 
 
 def _tilings(slide: Slide) -> list[Slide]:
     steps = [1] if slide.size == 1 else range(2, len(_POINTS) + 3 - slide.size)
     return [
-        Slide(slide.length, step + slide.size - 1, step, slide.padding, -(-slide.count // step))
+        Slide(slide.length, step + slide.size - 1, step, slide.padding, -(-slide.windows // step))
         for step in steps
     ]
 
@@ -98,7 +98,7 @@ def _evaluate(x: Array, down: Slide, across: Slide) -> Array:
 
 def _evaluate_transposed(down: Slide, across: Slide, _: None, points: Array) -> tuple[Array]:
     columns = _mix(_transforms(across).input.T, jnp.unstack(points, axis=1))
-    rows = overlap_add(columns, Slide.along(down.count, 1, 1, 0), across)
+    rows = overlap_add(columns, Slide.along(down.windows, 1, 1, 0), across)
     return (
         overlap_add(
             _mix(_transforms(down).input.T, jnp.unstack(rows)), down, Slide.along(across.length, 1, 1, 0)
@@ -111,11 +111,11 @@ def _interpolate(products: Array, down: Slide, across: Slide) -> Array:
     """[point, point, batch, tile, tile, channels] -> [batch, height, width, channels]"""
     rows = jnp.stack(_mix(_transforms(across).output.T, jnp.unstack(products, axis=1)), 4)
     y = jnp.stack(_mix(_transforms(down).output.T, jnp.unstack(stored(rows))), 2)
-    return reshaped(y, len(y), down.count * down.stride, across.count * across.stride, -1)
+    return reshaped(y, len(y), down.windows * down.stride, across.windows * across.stride, -1)
 
 
 def _interpolate_transposed(down: Slide, across: Slide, _: None, dy: Array) -> tuple[Array]:
-    dy = reshaped(dy, len(dy), down.count, down.stride, across.count, across.stride, -1)
+    dy = reshaped(dy, len(dy), down.windows, down.stride, across.windows, across.stride, -1)
     rows = jnp.stack(_mix(_transforms(down).output, jnp.unstack(dy, axis=2)), 2)
     columns = [jnp.moveaxis(column, 2, 0) for column in jnp.unstack(stored(rows), axis=4)]
     return (jnp.stack(_mix(_transforms(across).output, columns), 1),)

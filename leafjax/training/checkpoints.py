@@ -41,7 +41,9 @@ class Checkpoints:
             "packed"
         ]
         parts = zip(np.split(packed, sizes[:-1]), leaves, strict=True)
-        return structure.unflatten([part.view(leaf.dtype).reshape(leaf.shape) for part, leaf in parts])
+        return jax.tree.unflatten(
+            structure, [part.view(leaf.dtype).reshape(leaf.shape) for part, leaf in parts]
+        )
 
     def _restore(self, **item: ocp.args.CheckpointArgs) -> Any:
         try:

@@ -55,8 +55,8 @@ class Feed:
         ]
         if self._resident is not None:
             return (_gather(self._resident, rows, self._sharding) for rows in full)
-        slices = self._sharding.addressable_devices_indices_map(shape).values()
-        own = np.sort(np.concatenate([np.arange(shape[1])[columns] for _, columns in slices]))
+        is_own = [device in self.mesh.local_devices for device in self.mesh.devices.flat]
+        own = np.repeat(is_own, shape[1] // self.mesh.size)
         shares = read_ahead(self.table, [rows[:, own] for rows in full])
         return (jax.make_array_from_process_local_data(self._sharding, share) for share in shares)
 

@@ -50,8 +50,8 @@ class Recipe(NamedTuple):
 
 
 def take_apart(network: Network) -> tuple[nnx.GraphDef, Weights]:
-    graph, params, statistics = nnx.split(network, nnx.Param, ...)
-    return graph, Weights(nnx.to_pure_dict(params), nnx.to_pure_dict(statistics))
+    graph, *parts = nnx.split(network, nnx.Param, ...)
+    return graph, Weights(*map(nnx.to_pure_dict, parts))
 
 
 def put_together(graph: nnx.GraphDef, weights: Weights, precision: str = "float32") -> Network:

@@ -34,7 +34,7 @@ def test_a_network_learns_the_synthetic_diseases(precision, tiny, tmp_path):
     recipe = {"train.epochs": 10, "train.min_epoch_steps": 20, "optimizer.schedule": "one_cycle"}
     # On a CPU, only products with every side this long are rounded to bfloat16.
     wide = {"train.batch_size": 64, "model.hidden": (64, 64), "precision": precision}
-    config = tiny(data | recipe | wide | {"augmentation.method": "crops"})
+    config = tiny(data | recipe | wide | {"augmentation.method": "crops", "augmentation.crop": 1})
     assert leafjax.train(config, tmp_path)["test"]["accuracy"] > 0.8
     assert "leaves are synthetic" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
