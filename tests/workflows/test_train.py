@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn import metrics
 
 import leafjax
@@ -29,14 +30,21 @@ def test_the_run_folder_holds_what_is_promised(finished_run):
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_network_learns_the_synthetic_diseases(precision, tiny, tmp_path):
-    data = {"data.max_per_class": 0, "data.classes": ("*healthy", "*early_blight")}
-    recipe = {"train.epochs": 10, "train.min_epoch_steps": 20, "optimizer.schedule": "one_cycle"}
+def test_a_network_learns_to_tell_green_leaves_from_brown(precision, tiny, write_leaves, tmp_path):
+    source = write_leaves(write_leaves(tmp_path / "data", {"green": 1}, 50), {"brown": 1}, 50, first=50)
+    for path in source.glob("brown/*"):
+        Image.fromarray(np.array(Image.open(path))[..., [1, 0, 2]]).save(path)
+    recipe = {"train.min_epoch_steps": 30, "optimizer.schedule": "one_cycle", "augmentation.method": "crops"}
     # On a CPU, only products with every side this long are rounded to bfloat16.
     wide = {"train.batch_size": 64, "model.hidden": (64, 64), "precision": precision}
-    config = tiny(data | recipe | wide | {"augmentation.method": "crops", "augmentation.crop": 1})
-    assert leafjax.train(config, tmp_path)["test"]["accuracy"] > 0.8
-    assert "leaves are synthetic" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    config = tiny({"data.source": source, "data.max_per_class": 0} | recipe | wide)
+    assert leafjax.train(config, tmp_path / "run")["test"]["accuracy"] >= 0.95
+
+
+def test_a_report_says_when_its_leaves_are_synthetic(finished_run, tiny, tmp_path):
+    leafjax.train(tiny(), tmp_path)
+    pages = [(run / "report.html").read_text(encoding="utf-8") for run in (tmp_path, finished_run)]
+    assert ["leaves are synthetic" in page for page in pages] == [True, False]
 
 
 @pytest.mark.parametrize(
