@@ -1,6 +1,8 @@
 """The default: the quickest way to a good model.
 
 leafjax train --config=fast --workdir=runs/fast
+
+On PlantVillage, about 14 minutes on 2 cores. docs/performance.md has its scores, which vary with the split.
 """
 
 from ml_collections import ConfigDict
