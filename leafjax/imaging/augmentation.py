@@ -22,7 +22,7 @@ def _taps(side: int, size: int, zoom: Array, shift: Array, fill: bool) -> Float[
     """Bilinear weights along one axis, widened when shrinking so that fine detail does not alias."""
     step = side / size / zoom
     centres = (jnp.arange(size) - (size - 1) / 2) * step - shift / zoom + (side - 1) / 2
-    reach = jnp.maximum(jnp.abs(step), 1) if size < side or not fill else 1
+    reach = jnp.maximum(jnp.abs(step), 1) if size < side else 1
     taps = jnp.maximum(1 - jnp.abs(centres[:, None] - jnp.arange(side)) / reach, 0)
     return taps / (reach if fill else taps.sum(1, keepdims=True))
 

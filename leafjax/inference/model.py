@@ -115,10 +115,7 @@ def load(run: str | os.PathLike) -> Model:
         blueprint = Blueprint(**record["network"] | {"hidden": tuple(record["network"]["hidden"])})
         if not record["builtin"]:
             _require_registration(blueprint.name, folder)
-        name, hidden, activation, dropout = blueprint
-        network = empty_model(
-            name, len(record["classes"]), hidden=hidden, activation=activation, dropout=dropout
-        )
+        network = empty_model(num_classes=len(record["classes"]), **blueprint._asdict())
         load_weights(network, safetensors.numpy.load_file(folder / "weights.safetensors"))
         return Model(
             network,

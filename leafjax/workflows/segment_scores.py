@@ -14,7 +14,7 @@ from leafjax.data.folders import photo_names
 from leafjax.errors import LeafjaxError
 from leafjax.evaluation.masks import Photo, Score, as_reference, score_mask, summarise
 from leafjax.files import write_records
-from leafjax.imaging.colour import PAPER_THRESHOLDS, Thresholds
+from leafjax.imaging.colour import Thresholds
 from leafjax.imaging.masks import checked_settings
 from leafjax.imaging.ssim import WINDOW
 from leafjax.progress import log
@@ -29,20 +29,14 @@ class Scores(NamedTuple):
     failed: int  # pairs that could not be read or compared
 
 
-def score_segmentation(
-    photos: Path, references: Path, method: str = "auto", thresholds: Thresholds = PAPER_THRESHOLDS
-) -> list[dict[str, Any]]:
-    """A record per class (a photo's folder), then one whose class is `mean`.
+def score_photos(
+    paths: Sequence[Path], references: Path, method: str, thresholds: Thresholds, out: Path | None = None
+) -> Scores:
+    """The records are one per class (a photo's folder), then one whose class is `mean`.
 
     The keys are `class`, `photos`, `iou`, `leaf_kept`, `ssim_whole`, `ssim_windowed`, `ssim_to_file` (None
     unless the references are cut-outs), `lesion_kept` and `lesion_correlation` (None unless they mark lesions).
     """
-    return score_photos([photos], references, method, thresholds).records
-
-
-def score_photos(
-    paths: Sequence[Path], references: Path, method: str, thresholds: Thresholds, out: Path | None = None
-) -> Scores:
     thresholds = checked_settings(method, thresholds)
     pairs = _pair(find_inputs(paths), references)
 

@@ -12,9 +12,10 @@ from leafjax.data.decoding import decode
 from leafjax.data.synthetic import draw_leaf
 from leafjax.errors import LeafjaxError
 from leafjax.files import read_records
+from leafjax.imaging.colour import PAPER_THRESHOLDS
 from leafjax.imaging.masks import leaf_mask
 from leafjax.workflows.segment import segment
-from leafjax.workflows.segment_scores import score_segmentation
+from leafjax.workflows.segment_scores import score_photos
 
 
 def save(path, pixels):
@@ -147,7 +148,7 @@ def test_scoring_pairs_photos_with_every_kind_of_reference(tmp_path, caplog):
     save(tmp_path / "ref/a/2.png", np.dstack([photos[1], masks[1] * np.uint8(255)]))
     save(tmp_path / "ref/3_mask.png", masks[2].repeat(2, 0).repeat(2, 1))
     save(tmp_path / "ref/b/1_mask.png", masks[3][..., None] * np.uint8([255, 0, 0]))
-    a, b, mean = score_segmentation(tmp_path / "in", tmp_path / "ref", "auto")
+    a, b, mean = score_photos([tmp_path / "in"], tmp_path / "ref", "auto", PAPER_THRESHOLDS).records
     assert [(row["class"], row["photos"]) for row in (a, b, mean)] == [("a", 3), ("b", 1), ("mean", 4)]
     assert min(a["iou"], b["iou"], b["lesion_kept"]) > 0.93
     assert a["lesion_kept"] is None
