@@ -12,16 +12,20 @@ if TYPE_CHECKING:
     from leafjax.models.create import create_model
     from leafjax.models.registry import register_network
     from leafjax.runs.experiment import Experiment
+    from leafjax.workflows.audit import audit
     from leafjax.workflows.evaluate import evaluate
+    from leafjax.workflows.export import export
     from leafjax.workflows.sweep import sweep
     from leafjax.workflows.train import train
 
 _HOMES = {
     "Experiment": "runs.experiment",
     "LeafjaxError": "errors",
+    "audit": "workflows.audit",
     "create_model": "models.create",
     "default_config": "config",
     "evaluate": "workflows.evaluate",
+    "export": "workflows.export",
     "get_config": "config",
     "leaf_mask": "imaging.masks",
     "load": "inference.model",
@@ -34,9 +38,11 @@ _HOMES = {
 __all__ = [
     "Experiment",
     "LeafjaxError",
+    "audit",
     "create_model",
     "default_config",
     "evaluate",
+    "export",
     "get_config",
     "leaf_mask",
     "load",

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from leafjax.cli.overrides import take_overrides
 from leafjax.errors import LeafjaxError, unknown
 
-COMMANDS = ("train", "sweep", "report", "evaluate", "predict", "segment", "models")
+COMMANDS = ("train", "sweep", "report", "evaluate", "predict", "segment", "audit", "export", "models")
 
 
 def make_parser() -> argparse.ArgumentParser:

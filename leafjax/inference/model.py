@@ -16,9 +16,9 @@ from jaxtyping import Array, Float, UInt8
 from leafjax.data.decoding import Photo
 from leafjax.errors import LeafjaxError
 from leafjax.files import read_rows, replacing, write_csv, write_json
+from leafjax.inference.features import pooled_features
 from leafjax.inference.prediction import Prediction, predictions
 from leafjax.inference.preprocessing import Images, Preprocessing
-from leafjax.models.chunks import in_chunks
 from leafjax.models.compiling import compiler_options
 from leafjax.models.create import empty_model, load_weights, weights_of
 from leafjax.models.network import Network
@@ -92,8 +92,7 @@ def _compiled() -> Callable[..., Array]:
 
 def _probabilities(graph: nnx.GraphDef, preprocessing: Preprocessing, weights: Any, images: Images) -> Array:
     network = nnx.merge(graph, weights)
-    inputs = preprocessing.normalised(preprocessing.masked(images))
-    features = in_chunks(lambda chunk: network.pool(network.trunk(chunk)), inputs)
+    features = pooled_features(network, preprocessing, preprocessing.masked(images))
     return jax.nn.softmax(network.head(features))
 
 

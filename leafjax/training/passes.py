@@ -1,8 +1,10 @@
 """Running compiled functions, with their compilation timed apart from their work."""
 
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import Any
 
+import jax
 import numpy as np
 
 from leafjax.models.compiling import compiler_options
@@ -29,10 +31,8 @@ def pass_size(feed: Feed) -> int:
     return feed.mesh.size * (32 if is_cpu(feed.mesh) else 128)
 
 
-def over_rows(
-    function: Callable[..., Any], feed: Feed, rows: np.ndarray, description: str
-) -> Iterator[np.ndarray]:
-    """`function` of these rows of the table, batch by batch."""
+def over_rows(function: Callable[..., Any], feed: Feed, rows: np.ndarray, description: str) -> Iterator[Any]:
+    """`function` of these rows of the table, batch by batch. It returns an array, or a tuple of them."""
     size = pass_size(feed)
     selections = [
         rows[np.arange(start, start + size).clip(max=len(rows) - 1)][None]
@@ -40,6 +40,7 @@ def over_rows(
     ]
     with progress_bar(description, len(rows)) as bar:
         for number, block in enumerate(feed.blocks(selections, 1) if selections else ()):
-            result = np.asarray(function(block))[: len(rows) - number * size]
-            bar.update(len(result))
+            count = min(size, len(rows) - number * size)
+            result = jax.tree.map(itemgetter(slice(count)), jax.device_get(function(block)))
+            bar.update(count)
             yield result

@@ -19,7 +19,12 @@ def starting_model(config: ConfigDict, dataset: Dataset, subsets: np.ndarray) ->
     mean, std = normalisation(settings.name, settings.weights)
     thresholds = Thresholds(*(segmentation[name] for name in Thresholds._fields))
     preprocessing = Preprocessing(
-        dataset.pixels.shape[1], tuple(mean), tuple(std), segmentation.method, thresholds
+        dataset.pixels.shape[1],
+        tuple(mean),
+        tuple(std),
+        segmentation.method,
+        thresholds,
+        crops=settings.crops,
     )
     # Validation photos choose between epochs and between runs, so they count as learnt from.
     rows = np.flatnonzero(np.isin(subsets, ("train", "validation")))

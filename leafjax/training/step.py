@@ -12,10 +12,11 @@ from jaxtyping import Array, Float, Key
 
 from leafjax.imaging.augmentation import Augmentation, augment
 from leafjax.imaging.masks import apply_mask
+from leafjax.inference.features import pooled_features
 from leafjax.inference.preprocessing import Preprocessing
 from leafjax.models.chunks import in_chunks
 from leafjax.models.compiling import stored
-from leafjax.models.network import Network
+from leafjax.models.network import Features, Logits, Network
 from leafjax.models.precision import set_precision
 from leafjax.training.feed import Block
 from leafjax.training.mesh import everywhere
@@ -73,17 +74,21 @@ def _remaining_trunk(network: Network, frozen: tuple[str, ...], x: Array) -> Arr
     return network.pool(network.trunk(x, after=frozen[-1] if frozen else None))
 
 
-def _frozen_features(recipe: Recipe, network: Network, batch: Batch, keys: Key[Array, " batch"]) -> Array:
-    """What enters the first stage that trains."""
-    if "features" in batch:
-        return batch["features"]
+def _photos(recipe: Recipe, batch: Batch, keys: Key[Array, " batch"]) -> Array:
+    """A batch's photos, masked and augmented."""
     images = batch["images"]
     if "masks" in batch:
         images = apply_mask(
             images, jnp.unpackbits(batch["masks"], axis=-1, count=images.shape[2]).astype(bool)
         )
-    x = recipe.preprocessing.normalised(augment(images, keys, recipe.augmentation, recipe.image_size))
-    x = stored(x)
+    return augment(images, keys, recipe.augmentation, recipe.image_size)
+
+
+def _frozen_features(recipe: Recipe, network: Network, batch: Batch, keys: Key[Array, " batch"]) -> Array:
+    """What enters the first stage that trains."""
+    if "features" in batch:
+        return batch["features"]
+    x = stored(recipe.preprocessing.normalised(_photos(recipe, batch, keys)))
     return in_chunks(lambda chunk: _frozen_pass(network, recipe.frozen, chunk), x) if recipe.frozen else x
 
 
@@ -141,26 +146,30 @@ def train_block(
     return jax.lax.with_sharding_constraint(result, everywhere(recipe.mesh))
 
 
-def _held_out_features(recipe: Recipe, network: Network, block: Block) -> Array:
+def _held_out(block: Block) -> tuple[Batch, Key[Array, " batch"]]:
+    """A block's one batch, and its keys: a held-out photo, if augmented at all, changes the same way each time."""
     batch = {name: column[0] for name, column in block.items()}
-    # If held-out photos are augmented at all, each is changed in the same way every time.
-    return _frozen_features(recipe, network, batch, _keys(jax.random.key(0), batch["rows"]))
+    return batch, _keys(jax.random.key(0), batch["rows"])
 
 
 @partial(jax.jit, static_argnums=0)
 def frozen_features(recipe: Recipe, weights: Weights, block: Block) -> Array:
     """What the frozen stages make of a block of one batch."""
-    features = _held_out_features(recipe, put_together(recipe.graph, weights, recipe.precision), block)
+    network = put_together(recipe.graph, weights, recipe.precision)
+    features = _frozen_features(recipe, network, *_held_out(block))
     return jax.lax.with_sharding_constraint(features, everywhere(recipe.mesh))
 
 
 @partial(jax.jit, static_argnums=0)
-def logits(recipe: Recipe, weights: Weights, block: Block) -> Float[Array, "batch classes"]:
-    """The logits of a block of one batch, in evaluation mode."""
+def outputs(recipe: Recipe, weights: Weights, block: Block) -> tuple[Logits, Features]:
+    """The logits and pooled features of a block of one batch, in evaluation mode."""
     network = put_together(recipe.graph, weights, recipe.precision)
-    x = _held_out_features(recipe, network, block)
-    features = in_chunks(lambda chunk: _remaining_trunk(network, recipe.frozen, chunk), x)
-    return jax.lax.with_sharding_constraint(network.head(features), everywhere(recipe.mesh))
+    batch, keys = _held_out(block)
+    if "features" in batch:
+        features = in_chunks(partial(_remaining_trunk, network, recipe.frozen), batch["features"])
+    else:
+        features = pooled_features(network, recipe.preprocessing, _photos(recipe, batch, keys))
+    return jax.lax.with_sharding_constraint((network.head(features), features), everywhere(recipe.mesh))
 
 
 @partial(jax.jit, static_argnums=0)

@@ -83,6 +83,7 @@ class Trainer:
         if not config.augmentation.held_out:
             scoring = scoring._replace(augmentation=Augmentation())
         varied = config.augmentation.method != "none" or set(self.sizes) != {full_size}
+        varied |= bool(config.model.crops)
         self.inputs = stored_inputs(dataset, scoring, self._first_weights, config.model.name, varied=varied)
 
         weights = np.ones(len(dataset.classes), np.float32)
@@ -93,7 +94,7 @@ class Trainer:
         )
         head_only = "features" in self.inputs.columns and self.recipe.frozen == model.network.stage_names
         self._block_steps = self._feed.block_steps(config.train.batch_size, light=head_only)
-        self._logits = compile_on_first_call(step.logits, scoring, self.watch)
+        self._outputs = compile_on_first_call(step.outputs, scoring, self.watch)
         self._train = {
             size: compile_on_first_call(step.train_block, self.recipe._replace(image_size=size), self.watch)
             for size in set(self.sizes)
@@ -125,10 +126,19 @@ class Trainer:
         numbers = np.int32(self.config.seed), np.int32(steps.start), np.int32(len(steps)), rates
         return self._train[self.sizes[steps.start // self.order.epoch_steps]](state, block, *numbers)
 
+    def outputs(
+        self, weights: step.Weights, rows: np.ndarray, description: str
+    ) -> Iterator[tuple[Float[np.ndarray, "batch classes"], Float[np.ndarray, "batch width"]]]:
+        """The logits and pooled features of these photos, batch by batch. Every host must ask alike."""
+        return over_rows(partial(self._outputs, weights), self._feed, rows, description)
+
     def log_probabilities(self, weights: step.Weights, subset: str) -> Float[np.ndarray, "photos classes"]:
         """Of a subset's photos, under weights that are on the devices."""
         with self.watch.part(subset):
             batches = over_rows(
-                partial(self._logits, weights), self._feed, self.rows[subset], subset.capitalize()
+                lambda block: self._outputs(weights, block)[0],
+                self._feed,
+                self.rows[subset],
+                subset.capitalize(),
             )
             return log_softmax(np.concatenate(list(batches)), axis=1)

@@ -21,10 +21,10 @@ from leafjax.progress import log
 from leafjax.reports.run import write_run_report
 from leafjax.runs.folder import RunFolder
 from leafjax.training.mesh import is_leader, leaders_word, make_mesh
-from leafjax.training.outputs import write_predictions, write_results, write_split
-from leafjax.training.scoring import score
+from leafjax.training.outputs import write_split
 from leafjax.training.start import starting_model
 from leafjax.training.trainer import Trainer
+from leafjax.workflows.finish import finish
 from leafjax.workflows.interrupts import no_interrupt_lost
 
 _PACKAGES = ("leafjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy", "pillow")
@@ -108,12 +108,8 @@ def _train(
         write_split(run, dataset, subsets)
     trainer = Trainer(config, model, dataset, subsets, mesh)
     weights, progress = fit(trainer, run)
-    results, probabilities = score(trainer, weights)
-    results |= {"kept_epoch": progress.kept_epoch, "epochs": progress.scores, "data": facts["data"]}
-    if is_leader():
-        write_predictions(run, dataset, trainer.rows["test"], probabilities)
-        write_results(run, model, weights, results)
-    return results
+    known = {"kept_epoch": progress.kept_epoch, "epochs": progress.scores, "data": facts["data"]}
+    return finish(run, trainer, model, weights, known)
 
 
 def _describe_data(dataset: Dataset, subsets: np.ndarray, config: ConfigDict) -> dict[str, Any]:
