@@ -53,6 +53,7 @@ class Model:
     preprocessing: Preprocessing
     learnt: tuple[Learnt, ...] = ()
     synthetic: bool = False
+    temperature: float = 1.0  # probabilities are the softmax of the logits divided by this
 
     def predict(self, photos: Photo | Iterable[Photo]) -> list[Prediction]:
         """A prediction for each photo: paths, folders, arrays or PIL images, one or many."""
@@ -66,7 +67,9 @@ class Model:
         results = [np.empty((0, len(self.classes)), np.float32)]
         for start in range(0, len(images), size):
             batch = images[np.arange(start, start + size).clip(max=len(images) - 1)]
-            results.append(np.asarray(_compiled()(graph, self.preprocessing, weights, batch)))
+            results.append(
+                np.asarray(_compiled()(graph, self.preprocessing, weights, batch, self.temperature))
+            )
         return np.concatenate(results)[: len(images)]
 
     def save(self, folder: Path) -> None:
@@ -90,10 +93,12 @@ def _compiled() -> Callable[..., Array]:
     return jax.jit(_probabilities, static_argnums=(0, 1), compiler_options=compiler_options())
 
 
-def _probabilities(graph: nnx.GraphDef, preprocessing: Preprocessing, weights: Any, images: Images) -> Array:
+def _probabilities(
+    graph: nnx.GraphDef, preprocessing: Preprocessing, weights: Any, images: Images, temperature: float
+) -> Array:
     network = nnx.merge(graph, weights)
     features = pooled_features(network, preprocessing, preprocessing.masked(images))
-    return jax.nn.softmax(network.head(features))
+    return jax.nn.softmax(network.head(features) / temperature)
 
 
 def model_folder(run: str | os.PathLike) -> Path | None:
