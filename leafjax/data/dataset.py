@@ -34,6 +34,8 @@ class Dataset:
     synthetic: bool
     # The first of the photos that each is a copy of, identical or augmented; None if there are no copies.
     originals: Int[np.ndarray, " photos"] | None = None
+    # Likewise the first that is known to show the same leaf: a copy, or one in the manifest's same group.
+    leaves: Int[np.ndarray, " photos"] | None = None
     # A photo, and one in another group that was taken just before or after it.
     neighbours: Int[np.ndarray, "pairs 2"] = field(default_factory=lambda: np.empty((0, 2), np.int32))
 
@@ -80,5 +82,6 @@ def load_dataset(
         seconds=seconds,
         synthetic=source == "synthetic",
         originals=grouping.originals,
+        leaves=grouping.leaves,
         neighbours=grouping.neighbours,
     )

@@ -26,6 +26,7 @@ class Grouping:
     groups: list[str]
     rules: dict[str, int]
     originals: Int[np.ndarray, " photos"]
+    leaves: Int[np.ndarray, " photos"]
     neighbours: Int[np.ndarray, "pairs 2"]
 
 
@@ -65,6 +66,7 @@ def find_groups(
         groups=[names.get(i, items[i].path) for i in first],
         rules={rule: len(keys) for rule, keys in rules.items() if keys},
         originals=join(len(items), list(copies.values())),
+        leaves=join(len(items), [given, *copies.values()]),
         neighbours=np.array(by_number.neighbours + by_time.neighbours, np.int32).reshape(-1, 2),
     )
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from leafjax.cache import digest
 from leafjax.data.captures import MARGIN_PLACES
@@ -32,9 +32,6 @@ def split(dataset: Dataset, method: str, fractions: tuple[float, float, float], 
     subsets = _given(dataset)
     if (subsets == TEST).any():
         _check_training_classes(dataset, subsets)
-        if method == "grouped" and dataset.originals is not None:
-            copied = np.isin(dataset.originals, dataset.originals[subsets != TRAIN])
-            subsets[copied & (subsets == TRAIN)] = UNUSED
         shares[TEST] = 0
         if (subsets == VALIDATION).any():
             shares[VALIDATION] = 0
@@ -44,6 +41,17 @@ def split(dataset: Dataset, method: str, fractions: tuple[float, float, float], 
         subsets[free] = _deal_out(dataset, free, method == "grouped", shares, seed)
     _check_every_class(dataset, subsets, shares, method)
     return np.array(SUBSETS)[subsets]
+
+
+def leaked(dataset: Dataset, subsets: np.ndarray) -> Bool[np.ndarray, " photos"]:
+    """Which of the source's own held-out photos are copies of a training photo, or of its leaf by the manifest.
+
+    Capture blocks and shots seconds apart do not count: they hold several leaves, so they prove no leak.
+    """
+    if dataset.leaves is None:
+        return np.zeros(len(subsets), bool)
+    held_out = (_given(dataset) != TRAIN) & np.isin(subsets, ("validation", "test"))
+    return held_out & np.isin(dataset.leaves, dataset.leaves[np.asarray(subsets) == "train"])
 
 
 def describe_split(dataset: Dataset, method: str) -> str:
@@ -67,8 +75,8 @@ def describe_split(dataset: Dataset, method: str) -> str:
     groups = np.array(dataset.groups)
     if shared := np.isin(groups[given == TEST], groups[given == TRAIN]).sum():
         sentence += f"; {shared:,} test photos share a group with its training photos"
-        if method == "grouped":
-            sentence += " (copies of held-out photos are not trained on)"
+        if leaked(dataset, np.array(SUBSETS)[given])[given == TEST].any():
+            sentence += ", and the score leaves out those whose copy or leaf is trained on"
     return f"{sentence}."
 
 

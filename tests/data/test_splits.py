@@ -10,7 +10,7 @@ from leafjax.data.dataset import Dataset
 from leafjax.data.groups import find_groups
 from leafjax.data.index import Item
 from leafjax.data.pixel_cache import Reading
-from leafjax.data.splits import SUBSETS, describe_split, split
+from leafjax.data.splits import SUBSETS, describe_split, leaked, split
 from leafjax.errors import LeafjaxError
 
 FRACTIONS = (0.7, 0.15, 0.15)
@@ -163,13 +163,33 @@ def test_a_lone_training_folder_is_split_like_any_other():
     assert Counter(split(dataset, "grouped", FRACTIONS, 0)) == {"train": 28, "validation": 6, "test": 6}
 
 
-def test_copies_of_a_sources_test_photos_are_not_trained_on():
-    dataset = dataset_of(
-        plain("a", 9, "train") + plain("b", 9, "train") + [("a", "0_flipLR.jpg", "", "test")]
+@pytest.mark.parametrize("method", ["grouped", "random"])
+def test_a_sources_leaks_are_trained_on_and_marked(method):
+    rows = plain("a", 9, "train") + plain("b", 9, "train") + [("b", "x.jpg", "plant 1", "train")]
+    rows += [("a", "0_flipLR.jpg", "", "test"), ("b", "y.jpg", "plant 1", "validation")]
+    rows += [("a", "z.jpg", "plant 2", "test"), ("a", "z_90deg.jpg", "", "test")]
+    dataset = dataset_of(rows)
+    subsets = split(dataset, method, FRACTIONS, 0)
+    assert subsets.tolist() == dataset.given_subsets
+    assert leaked(dataset, subsets).tolist() == [False] * 19 + [True, True, False, False]
+    assert "1 test photos share a group" in describe_split(dataset, method)
+    assert "the score leaves out" in describe_split(dataset, method)
+    subsets[0] = "unused"
+    assert np.flatnonzero(leaked(dataset, subsets)).tolist() == [20]
+
+
+def test_a_shared_capture_block_is_no_proof_of_a_leak():
+    rows = [(*row, "", "train" if i % 4 else "test") for i, row in enumerate(captured(range(200)))]
+    dataset = dataset_of(rows)
+    assert not leaked(dataset, split(dataset, "grouped", FRACTIONS, 0)).any()
+    assert describe_split(dataset, "grouped").endswith(
+        "100 test photos share a group with its training photos."
     )
-    subsets = split(dataset, "grouped", FRACTIONS, 0)
-    assert (subsets[0], subsets[-1], np.sum(subsets == "unused")) == ("unused", "test", 1)
-    assert "1 test photos share a group" in describe_split(dataset, "grouped")
+
+
+def test_a_random_split_of_our_own_has_no_leaks_marked():
+    dataset = dataset_of([(name, f"{n}.jpg", "one plant") for name in "ab" for n in range(20)])
+    assert not leaked(dataset, split(dataset, "random", FRACTIONS, 0)).any()
 
 
 @pytest.mark.parametrize(
