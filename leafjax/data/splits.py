@@ -15,6 +15,8 @@ from leafjax.errors import LeafjaxError, unknown
 
 METHODS = ("grouped", "random")
 SUBSETS = ("train", "validation", "test", "unused")
+# What a model has learnt from when it meets a subset. Validation photos choose its epoch, so they count.
+LEARNT_BEFORE = {"validation": ("train",), "test": ("train", "validation")}
 
 
 def split(dataset: Dataset, method: str, fractions: tuple[float, float, float], seed: int) -> np.ndarray:
@@ -38,20 +40,26 @@ def split(dataset: Dataset, method: str, fractions: tuple[float, float, float], 
         shares /= shares.sum()
     free = np.flatnonzero(subsets == TRAIN)
     if shares[TRAIN] < 1 and len(free):
-        subsets[free] = _deal_out(dataset, free, method == "grouped", shares, seed)
+        subsets[free] = deal_out(dataset, free, method == "grouped", shares, seed)
     _check_every_class(dataset, subsets, shares, method)
     return np.array(SUBSETS)[subsets]
 
 
+def own_subsets(dataset: Dataset) -> np.ndarray:
+    """Each photo's subset before any dealing: all are `train` if the source has no split of its own."""
+    return np.array(SUBSETS)[_given(dataset)]
+
+
 def leaked(dataset: Dataset, subsets: np.ndarray) -> Bool[np.ndarray, " photos"]:
-    """Which of the source's own held-out photos are copies of a training photo, or of its leaf by the manifest.
+    """Which of the source's own held-out photos are copies of a learnt photo, or of its leaf by the manifest.
 
     Capture blocks and shots seconds apart do not count: they hold several leaves, so they prove no leak.
     """
-    if dataset.leaves is None:
-        return np.zeros(len(subsets), bool)
-    held_out = (_given(dataset) != TRAIN) & np.isin(subsets, ("validation", "test"))
-    return held_out & np.isin(dataset.leaves, dataset.leaves[np.asarray(subsets) == "train"])
+    subsets, found = np.asarray(subsets), np.zeros(len(subsets), bool)
+    if dataset.leaves is not None:
+        for subset, learnt in LEARNT_BEFORE.items():
+            found |= (subsets == subset) & np.isin(dataset.leaves, dataset.leaves[np.isin(subsets, learnt)])
+    return found & (_given(dataset) != TRAIN)
 
 
 def describe_split(dataset: Dataset, method: str) -> str:
@@ -75,8 +83,8 @@ def describe_split(dataset: Dataset, method: str) -> str:
     groups = np.array(dataset.groups)
     if shared := np.isin(groups[given == TEST], groups[given == TRAIN]).sum():
         sentence += f"; {shared:,} test photos share a group with its training photos"
-        if leaked(dataset, np.array(SUBSETS)[given])[given == TEST].any():
-            sentence += ", and the score leaves out those whose copy or leaf is trained on"
+    if leaked(dataset, own_subsets(dataset))[given == TEST].any():
+        sentence += "; the score leaves out any test photo whose copy or leaf is learnt from"
     return f"{sentence}."
 
 
@@ -89,7 +97,7 @@ def _given(dataset: Dataset) -> Int[np.ndarray, " photos"]:
     return np.array([codes.get(name, TRAIN) for name in dataset.given_subsets])
 
 
-def _deal_out(
+def deal_out(
     dataset: Dataset, photos: Int[np.ndarray, " n"], grouped: bool, shares: Float[np.ndarray, "3"], seed: int
 ) -> Int[np.ndarray, " n"]:
     """Deal out each class alone, so that others do not affect its split, unless they share a group."""

@@ -178,6 +178,12 @@ def test_a_sources_leaks_are_trained_on_and_marked(method):
     assert np.flatnonzero(leaked(dataset, subsets)).tolist() == [20]
 
 
+def test_a_test_photo_also_leaks_through_validation():
+    rows = plain("a", 3, "train") + plain("b", 3, "train")
+    dataset = dataset_of([*rows, ("a", "x.jpg", "", "validation"), ("a", "x_flipLR.jpg", "", "test")])
+    assert np.flatnonzero(leaked(dataset, split(dataset, "grouped", FRACTIONS, 0))).tolist() == [7]
+
+
 def test_a_shared_capture_block_is_no_proof_of_a_leak():
     rows = [(*row, "", "train" if i % 4 else "test") for i, row in enumerate(captured(range(200)))]
     dataset = dataset_of(rows)
