@@ -18,7 +18,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from leafjax.errors import LeafjaxError
-from leafjax.files import read_json, remove, write_json
+from leafjax.files import read_json, remove, write_json, writing_to
 
 DEFAULT_CAP_GB = 20
 _RECORD = "entry.json"
@@ -63,7 +63,7 @@ def cached(kind: str, key: Any, build: Callable[[Path], float | None], *, size: 
     folder = cache_folder() / "entries" / f"{kind}-{digest(key)}"
     record = folder / _RECORD
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with _lock(folder):
+    with _lock(folder), writing_to(folder):
         if not record.exists():
             _make_room(size, sparing=folder)
             folder.mkdir(exist_ok=True)

@@ -1,15 +1,18 @@
 """Writing files whole or not at all, and CSV whose text stays text in a spreadsheet."""
 
 import csv
+import errno
 import json
+import os
 import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Leading apostrophes count too, so that the guard can be taken off again without ambiguity.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -23,17 +26,34 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """A failed write names no file. Name `path`, so that the user knows which disk is full."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM and not error.filename:
+            error.filename = str(path)
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or a folder, which takes the place of `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
     try:
-        yield scratch
+        with writing_to(path):
+            yield scratch
         if scratch.is_dir():
             remove(path)
         scratch.replace(path)
+    except OSError as error:
+        if error.filename == str(scratch):  # a name that the user has never seen
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
-        remove(scratch)
+        with suppress(OSError):  # on a read-only disk, even removing nothing fails
+            remove(scratch)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -51,7 +71,7 @@ def read_json(path: Path) -> Any:
 
 def guard_cell(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{cell}" if isinstance(cell, str | os.PathLike) and _FORMULA.match(str(cell)) else cell
 
 
 def unguard_cell(cell: str) -> str:

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 
 from leafjax.cli.overrides import take_overrides
 from leafjax.errors import LeafjaxError, unknown
+from leafjax.workflows.interrupts import no_interrupt_lost
 
 COMMANDS = ("train", "sweep", "report", "evaluate", "predict", "segment", "audit", "export", "models")
+_RESUMING = ("train", "sweep")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -36,16 +38,17 @@ def make_parser() -> argparse.ArgumentParser:
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line in this process as it is, and return its exit status."""
-    parser = make_parser()
+    parser, arguments = make_parser(), arguments or ["--help"]
     try:
-        if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
+        if not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
             raise unknown("command", arguments[0], COMMANDS)
-        overrides, rest = take_overrides(arguments or ["--help"])
+        overrides, rest = take_overrides(arguments)
         args = parser.parse_args(rest)
         if overrides and "overrides" not in args:
             parser.error(f"{rest[0]} takes no --config.KEY=VALUE")
         args.overrides = overrides
-        return args.run(args) or 0
+        with no_interrupt_lost():
+            return args.run(args) or 0
     except BrokenPipeError:  # as in `leafjax predict ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -53,7 +56,8 @@ def run(arguments: Sequence[str]) -> int:
         print(f"leafjax: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("\nleafjax: interrupted. The same command goes on from the last saved point.", file=sys.stderr)
+        resumes = " The same command goes on from the last saved point." * (arguments[0] in _RESUMING)
+        print(f"\nleafjax: interrupted.{resumes}", file=sys.stderr)
         return 130
 
 
@@ -64,7 +68,8 @@ def main() -> int:
     # A file name that the terminal cannot show must not end a long job.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     show_notes()
-    logging.getLogger("absl").setLevel(logging.ERROR)  # Orbax and Grain talk of their own workings
+    # Orbax and Grain talk of their own workings, and log a traceback for errors that they also raise.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
     try:
         prepare_process()
     except LeafjaxError as error:

@@ -9,6 +9,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from leafjax.errors import LeafjaxError
+from leafjax.files import writing_to
 from leafjax.training.mesh import leaders_word
 
 Tree = TypeVar("Tree")
@@ -71,7 +72,8 @@ class Checkpoints:
         packed = np.concatenate([np.ravel(leaf).view(np.uint32) for leaf in jax.tree.leaves(arrays)])
         items = {"arrays": ocp.args.StandardSave({"packed": packed}), "progress": ocp.args.JsonSave(progress)}
         try:
-            self._manager.save(step, args=ocp.args.Composite(**items))
+            with writing_to(self._folder):
+                self._manager.save(step, args=ocp.args.Composite(**items))
         except ValueError as error:  # how TensorStore reports a full disk
             raise LeafjaxError(
                 f"cannot save a checkpoint in {self._folder}: {str(error).partition(' [')[0]}"

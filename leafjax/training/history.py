@@ -7,7 +7,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from leafjax.files import remove, write_records
+from leafjax.files import remove, write_records, writing_to
 from leafjax.progress import log
 from leafjax.runs.folder import RunFolder
 
@@ -38,7 +38,7 @@ class History:
         )
 
     def _append(self, events: list[Event]) -> None:
-        with self._events.open("ab") as file:
+        with writing_to(self._events), self._events.open("ab") as file:
             for event in events:
                 RecordWriter(file).write(event.SerializeToString())
 

@@ -81,16 +81,33 @@ def _resume(trainer: Trainer, checkpoints: Checkpoints) -> tuple[State, Weights 
         progress = Progress()
     if progress.step:
         log.info(f"Resuming at step {progress.step} of {trainer.steps}.")
-        state, best = checkpoints.arrays((state, best))
+        first, (state, best) = state, checkpoints.arrays((state, best))
+        if "features" in trainer.inputs.columns:
+            _require_same_stages(first.weights, state.weights, trainer)
         trainer.watch.seconds.update(progress.seconds)
     return replicate(state, trainer.mesh), best, progress
+
+
+def _require_same_stages(first: Weights, saved: Weights, trainer: Trainer) -> None:
+    """The stored features come from the starting weights, and the model's frozen stages from the checkpoint."""
+    frozen = [
+        jax.tree.leaves(
+            [part.get("stages", {}).get(name) for part in weights for name in trainer.recipe.frozen]
+        )
+        for weights in (first, saved)
+    ]
+    if not all(map(np.array_equal, *frozen)):
+        raise LeafjaxError(
+            f"model.weights, {trainer.config.model.weights}, has changed since this run began. Put the earlier "
+            "weights back, or choose another workdir."
+        )
 
 
 def _require_finite(tree: Any, progress: Progress) -> None:
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)):
         raise LeafjaxError(
             f"training diverged: the loss or the weights were NaN or infinite by step {progress.step}. The last "
-            "good checkpoint, if any, is kept. Try a lower optimizer.learning_rate."
+            "good checkpoint, if any, is kept. Try a lower optimizer.learning_rate, in another workdir."
         )
 
 

@@ -1,22 +1,20 @@
 import shutil
 import signal
 import time
+from types import SimpleNamespace
 
+import jax
 import pytest
+from orbax.checkpoint import CheckpointManager
+from safetensors.numpy import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import leafjax
 from leafjax.errors import LeafjaxError
-from leafjax.files import read_records
+from leafjax.models.create import weights_of
 from leafjax.runs.folder import RunFolder
 from leafjax.training.trainer import Trainer
-
-
-def outcome(run):
-    losses = [
-        (row["epoch"], row["train_loss"], row["validation_loss"]) for row in read_records(run / "history.csv")
-    ]
-    return losses, (run / "model/weights.safetensors").read_bytes(), (run / "predictions.csv").read_bytes()
+from tests.mishaps import outcome
 
 
 def checkpoints(run):
@@ -48,24 +46,67 @@ def test_a_run_stopped_within_an_epoch_ends_bit_identical(tiny, tmp_path, monkey
     ]
 
 
-def test_real_kills_lose_nothing(start_command, tiny_file, tmp_path):
-    def start(name):
-        flags = ["--config.train.min_epoch_steps=150", "--config.train.checkpoint_steps=23"]
-        return start_command("train", f"--config={tiny_file}", f"--workdir={tmp_path / name}", *flags)
+def test_a_long_epoch_is_saved_every_few_minutes_however_slow_saving_is(tiny, tmp_path, monkeypatch):
+    train, now, saved = Trainer.train, [0], []
 
+    def taking_a_minute(self, state, steps, block):
+        saved.append(max(checkpoints(tmp_path), default=0))
+        now[0] += 60
+        return train(self, state, steps, block)
+
+    def taking_half_a_minute(self, step, **items):
+        now[0] += 30
+        return save(self, step, **items)
+
+    save = CheckpointManager.save
+    monkeypatch.setattr(Trainer, "train", taking_a_minute)
+    monkeypatch.setattr(CheckpointManager, "save", taking_half_a_minute)
+    monkeypatch.setattr("leafjax.training.checkpoints.time", SimpleNamespace(monotonic=lambda: now[0]))
+    leafjax.train(tiny({"train.epochs": 1, "train.min_epoch_steps": 12}), tmp_path)
+    assert len(saved) >= 12 and max(step - last for step, last in enumerate(saved)) == 3
+
+
+def test_a_run_keeps_others_out_until_ctrl_c_and_then_resumes(start_command, tiny, tiny_file, tmp_path):
+    """The installed command, stopped from outside. tests/test_lose_nothing.py has the other ways and moments."""
+    overrides = {"train.min_epoch_steps": 150, "train.checkpoint_steps": 23}
+    flags = [f"--config.{key}={value}" for key, value in overrides.items()]
+    leafjax.train(tiny(overrides), tmp_path / "whole")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job's children ignore it
-    for kill in (signal.SIGKILL, signal.SIGINT):
-        reached, process = max(checkpoints(tmp_path / "killed"), default=0), start("killed")
-        while max(checkpoints(tmp_path / "killed"), default=0) <= reached and process.poll() is None:
-            time.sleep(0.005)
-        process.send_signal(kill)
-        errors = process.communicate()[1]
-        assert process.returncode != 0
-    assert "leafjax: interrupted" in errors
-    resumed, whole = start("killed"), start("whole")
-    assert "Resuming at step" in resumed.communicate()[1]
-    whole.communicate()
-    assert outcome(tmp_path / "killed") == outcome(tmp_path / "whole")
+    process = start_command(
+        *("train", f"--config={tiny_file}", f"--workdir={tmp_path / 'stopped'}", *flags),
+        JAX_COMPILATION_CACHE_DIR=jax.config.jax_compilation_cache_dir,
+    )
+    while not checkpoints(tmp_path / "stopped") and process.poll() is None:
+        time.sleep(0.005)
+    process.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(LeafjaxError, match="in use by another process"):
+            leafjax.train(tiny(overrides), tmp_path / "stopped")
+    finally:
+        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGCONT)
+    assert "leafjax: interrupted" in process.communicate()[1]
+    assert process.returncode == 130
+    leafjax.train(tiny(overrides), tmp_path / "stopped")
+    assert outcome(tmp_path / "stopped") == outcome(tmp_path / "whole")
+
+
+def test_other_weights_in_the_same_file_do_not_feed_a_frozen_run(tiny, tmp_path):
+    file = tmp_path / "start.safetensors"
+    recipe = {"model.freeze": "stem", "model.weights": file}
+    config = tiny(recipe)
+    save_file(weights_of(leafjax.create_model("tiny", weights="none")), file)
+    leafjax.train(config, tmp_path / "run")
+    save_file(weights_of(leafjax.create_model("tiny", weights="none", seed=1)), file)
+    with pytest.raises(LeafjaxError, match=r"start\.safetensors, has changed"):
+        leafjax.train(tiny(recipe | {"train.epochs": 3}), tmp_path / "run")
+
+
+def test_more_epochs_do_not_extend_a_schedule_that_has_ended(finished_run, tiny, tmp_path):
+    run, cosine = RunFolder(shutil.copytree(finished_run, tmp_path / "run")), {"optimizer.schedule": "cosine"}
+    run.begin(tiny(cosine))
+    with pytest.raises(LeafjaxError, match=r"train\.epochs is 2 there and 3 here"):
+        leafjax.train(tiny(cosine | {"train.epochs": 3}), run.path)
 
 
 def test_more_epochs_extend_a_run_at_a_constant_rate(finished_run, tiny, leaves, tmp_path):
@@ -98,8 +139,6 @@ def test_a_run_is_never_overwritten(finished_run, tiny, leaves, tmp_path):
     (relabelled / "Tomato___healthy/leaf0.png").rename(relabelled / "Tomato___Late_blight/moved.png")
     with pytest.raises(LeafjaxError, match="the photos, their classes or their groups differ"):
         leafjax.train(tiny(same | {"data.source": relabelled}), run)
-    with RunFolder(run).locked(), pytest.raises(LeafjaxError, match="in use by another process"):
-        leafjax.train(tiny(same), run)
     assert outcome(run) == outcome(finished_run)
 
 
