@@ -100,7 +100,8 @@ def _read_reference(path: Path, photo: Photo) -> Photo:
     picture = decode(path)
     with opened(path) as image:
         if image.has_transparency_data:  # which `decode` shows as white
-            picture[np.asarray(image.convert("RGBA").getchannel("A")) < 128] = 0
+            alpha = decode(image.convert("RGBA").getchannel("A"))  # turned upright like the picture
+            picture[alpha < 128] = 0
     (h, w), (height, width) = picture.shape[:2], photo.shape[:2]
     if abs(w * height / (h * width) - 1) > 0.02:
         raise LeafjaxError(f"cannot score against {path}: it is {w}x{h}, and its photo is {width}x{height}.")
