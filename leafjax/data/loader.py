@@ -14,7 +14,8 @@ class BatchOrder:
     """The rows of each batch, as a function of (seed, step) alone.
 
     Every batch is full: an epoch is one shuffled pass over the photos, topped up from the next shuffle. With
-    `upsample`, a pass keeps its length but draws equally from every class.
+    `upsample`, a pass keeps its length but draws equally from every class. With several `sources`, it draws from
+    each in proportion to its weight.
     """
 
     def __init__(
@@ -26,13 +27,17 @@ class BatchOrder:
         seed: int,
         min_epoch_steps: int = 1,
         upsample: bool = False,
+        sources: np.ndarray | None = None,
+        weights: Sequence[float] = (1.0,),
     ):
         self.batch_size = batch_size
         self.epoch_steps = max(math.ceil(len(rows) / batch_size), min_epoch_steps)
         self._seed = seed
-        self._pools = (
-            [rows[labels[rows] == label] for label in np.unique(labels[rows])] if upsample else [rows]
-        )
+        self._pools: list[tuple[np.ndarray, float]] = []  # rows, and their share of the draws
+        for source, weight in enumerate(weights):
+            own = rows if sources is None else rows[sources[rows] == source]
+            pools = [own[labels[own] == label] for label in np.unique(labels[own])] if upsample else [own]
+            self._pools += [(pool, weight / sum(weights) / len(pools)) for pool in pools]
         self._epoch = functools.lru_cache(maxsize=1)(self._shuffle)
 
     def rows(self, steps: range) -> np.ndarray:
@@ -43,11 +48,11 @@ class BatchOrder:
     def _shuffle(self, epoch: int) -> np.ndarray:
         random = np.random.default_rng([self._seed, epoch])
         count = self.epoch_steps * self.batch_size
-        share = math.ceil(count / len(self._pools))
-        draws = [
-            np.concatenate([random.permutation(pool) for _ in range(math.ceil(share / len(pool)))])[:share]
-            for pool in self._pools
-        ]
+        draws = []
+        for pool, share in self._pools:
+            wanted = max(math.ceil(count * share - 1e-6), 1)
+            passes = [random.permutation(pool) for _ in range(math.ceil(wanted / len(pool)))]
+            draws.append(np.concatenate(passes)[:wanted])
         order = draws[0] if len(draws) == 1 else random.permutation(np.concatenate(draws))[:count]
         return order.reshape(self.epoch_steps, self.batch_size)
 

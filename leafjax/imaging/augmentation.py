@@ -12,10 +12,14 @@ Photo = Shaped[Array, "side side 3"]  # 0 to 255
 
 class Augmentation(NamedTuple):
     method: str = "none"
-    scale: tuple[float, float] = (0.9, 1.1)  # paper: zoom about the centre
+    scale: tuple[float, float] = (0.9, 1.1)  # paper: zoom about the centre; scenes: a pasted photo's size
     shift: float = 30.0  # paper: the most pixels
-    crop: float = 0.8  # crops: the share of the side that is kept
+    crop: float = 0.8  # crops and scenes: the share of the side that is kept
     colour: float = 0.0  # the most by which brightness, contrast and saturation change
+    blur: float = 0.0  # scenes: the widest blur or sharpening, in pixels
+    pasted: float = 0.7  # scenes: the share of photos whose leaf is cut out
+    tint: float = 0.0  # scenes: how far a leaf's own green gives way to a random one
+    layers: int = 3  # scenes: layers of further leaves
 
 
 def _taps(side: int, size: int, zoom: Array, shift: Array, fill: bool) -> Float[Array, "size side"]:

@@ -42,7 +42,7 @@ class Preprocessing(NamedTuple):
     def views(self, images: Shaped[Array, "batch size size 3"]) -> Float[Array, "batch views size size 3"]:
         """Each photo whole, then its middle at each share of the side in `crops`, enlarged again."""
         enlarged = (
-            jax.vmap(partial(warp, zoom=jnp.full(2, 1 / share), shift=jnp.zeros(2), size=self.image_size))(
+            jax.vmap(partial(warp, zoom=jnp.full(2, 1 / share), shift=jnp.zeros(2), size=images.shape[1]))(
                 images
             )
             for share in self.crops

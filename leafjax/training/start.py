@@ -1,22 +1,49 @@
-"""The model that a run starts from."""
+"""The model that a run starts from: pretrained, random, or an earlier run's."""
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from leafjax.data.dataset import Dataset
+from leafjax.errors import LeafjaxError
 from leafjax.imaging.masks import Thresholds
-from leafjax.inference.model import Blueprint, Learnt, Model
+from leafjax.inference.model import Blueprint, Learnt, Model, load, model_folder
 from leafjax.inference.preprocessing import Preprocessing
-from leafjax.models.create import create_model, normalisation
+from leafjax.models.conversion import CLASSIFIER
+from leafjax.models.create import create_model, empty_model, load_weights, normalisation, weights_of
+from leafjax.models.network import Network
 
 
-def starting_model(config: ConfigDict, dataset: Dataset, subsets: np.ndarray) -> Model:
+def earlier_model(config: ConfigDict) -> Model | None:
+    """The model of the run that model.weights names, if it names one."""
+    settings = config.model
+    if settings.weights in ("pretrained", "none") or not model_folder(settings.weights):
+        return None
+    model = load(settings.weights)
+    for name in ("name", "hidden", "activation"):
+        if (theirs := getattr(model.blueprint, name)) != settings[name]:
+            raise LeafjaxError(
+                f"model.{name} is {theirs!r} in {settings.weights}, but {settings[name]!r} here. "
+                "To go on from a run, use the config that made it."
+            )
+    return model
+
+
+def starting_model(
+    config: ConfigDict, dataset: Dataset, subsets: np.ndarray, earlier: Model | None = None
+) -> Model:
     settings, segmentation = config.model, config.segmentation
     blueprint = Blueprint(*(settings[name] for name in Blueprint._fields))
-    network = create_model(
-        num_classes=len(dataset.classes), weights=settings.weights, seed=config.seed, **blueprint._asdict()
-    )
-    mean, std = normalisation(settings.name, settings.weights)
+    if earlier:
+        network = _widened(earlier, blueprint, len(dataset.classes))
+        mean, std = earlier.preprocessing.mean, earlier.preprocessing.std
+    else:
+        network = create_model(
+            num_classes=len(dataset.classes),
+            weights=settings.weights,
+            seed=config.seed,
+            **blueprint._asdict(),
+        )
+        mean, std = normalisation(settings.name, settings.weights)
     thresholds = Thresholds(*(segmentation[name] for name in Thresholds._fields))
     preprocessing = Preprocessing(
         dataset.pixels.shape[1],
@@ -28,5 +55,18 @@ def starting_model(config: ConfigDict, dataset: Dataset, subsets: np.ndarray) ->
     )
     # Validation photos choose between epochs and between runs, so they count as learnt from.
     rows = np.flatnonzero(np.isin(subsets, ("train", "validation")))
-    learnt = tuple(Learnt(dataset.digests[row], dataset.groups[row], config.data.split) for row in rows)
-    return Model(network, blueprint, dataset.classes, preprocessing, learnt, dataset.synthetic)
+    learnt = [Learnt(dataset.digests[row], dataset.groups[row], config.data.split) for row in rows]
+    learnt = list(dict.fromkeys([*earlier.learnt, *learnt])) if earlier else learnt
+    synthetic = dataset.synthetic and (earlier.synthetic if earlier else True)
+    return Model(network, blueprint, dataset.classes, preprocessing, tuple(learnt), synthetic)
+
+
+def _widened(earlier: Model, blueprint: Blueprint, classes: int) -> Network:
+    """The earlier network with room for new classes, which start as the average of the old ones."""
+    tensors = weights_of(earlier.network)
+    for name in CLASSIFIER:
+        room = [(0, 0)] * (tensors[name].ndim - 1) + [(0, classes - len(earlier.classes))]
+        tensors[name] = np.pad(tensors[name], room, "mean")
+    network = empty_model(num_classes=classes, **blueprint._asdict())
+    load_weights(network, tensors)
+    return network

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Key
 
 from leafjax.imaging.augmentation import Augmentation, augment
 from leafjax.imaging.masks import apply_mask
+from leafjax.imaging.scenes import Leaves, scenes
 from leafjax.inference.features import pooled_features
 from leafjax.inference.preprocessing import Preprocessing
 from leafjax.models.chunks import in_chunks
@@ -74,13 +75,18 @@ def _remaining_trunk(network: Network, frozen: tuple[str, ...], x: Array) -> Arr
     return network.pool(network.trunk(x, after=frozen[-1] if frozen else None))
 
 
+def _unpacked(masks: Array) -> Array:
+    return jnp.unpackbits(masks, axis=-1, count=masks.shape[1]).astype(bool)
+
+
 def _photos(recipe: Recipe, batch: Batch, keys: Key[Array, " batch"]) -> Array:
     """A batch's photos, masked and augmented."""
     images = batch["images"]
     if "masks" in batch:
-        images = apply_mask(
-            images, jnp.unpackbits(batch["masks"], axis=-1, count=images.shape[2]).astype(bool)
-        )
+        images = apply_mask(images, _unpacked(batch["masks"]))
+    if recipe.augmentation.method == "scenes":
+        leaves = Leaves(images, _unpacked(batch["cutouts"]), batch["labels"], batch["healthy"])
+        return scenes(leaves, keys, recipe.augmentation, recipe.image_size, recipe.batch_size)
     return augment(images, keys, recipe.augmentation, recipe.image_size)
 
 

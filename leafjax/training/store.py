@@ -22,26 +22,27 @@ from leafjax.training.step import Recipe, Weights, frozen_features, packed_masks
 
 
 class Inputs(NamedTuple):
-    columns: Table  # images, with masks if there are any; or features
+    columns: Table  # images, with any masks to apply and cut-outs to paste; or features
     seconds: dict[str, float]  # what they cost to make, whichever run paid
 
 
 def stored_inputs(
-    dataset: Dataset, recipe: Recipe, weights: Weights, network: str, *, varied: bool
+    dataset: Dataset, recipe: Recipe, weights: Weights, network: str, *, varied: bool, cutouts: bool
 ) -> Inputs:
     """What the step reads. `recipe` is the one for scoring; photos that are `varied` in training have no features."""
     recipe = recipe._replace(mesh=local_mesh(recipe.mesh))
     preprocessing = recipe.preprocessing
     table = {"images": dataset.pixels, "rows": np.arange(len(dataset.pixels), dtype=np.int32)}
     seconds = {"decode": dataset.seconds, "mask": 0.0, "trunk": 0.0}
-    if preprocessing.segmentation != "none":
-        key: Any = (
-            dataset.pixel_key,
-            preprocessing.segmentation,
-            preprocessing.thresholds,
-            preprocessing.mask_version,
-        )
-        table["masks"], seconds["mask"] = _store("masks", key, table, recipe, packed_masks, preprocessing)
+    for column, method in {
+        "masks": preprocessing.segmentation,
+        "cutouts": "auto" if cutouts else "none",
+    }.items():
+        if method != "none":
+            key: Any = (dataset.pixel_key, method, preprocessing.thresholds, preprocessing.mask_version)
+            masking = preprocessing._replace(segmentation=method)
+            table[column], cost = _store("masks", key, table, recipe, packed_masks, masking)
+            seconds["mask"] += cost
     if recipe.frozen and not varied:
         size = _result(table, frozen_features, recipe, weights).nbytes
         if size + dataset.pixels.nbytes > cache_cap():

@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 
 from leafjax.data.dataset import Dataset
 from leafjax.data.loader import BatchOrder
+from leafjax.evaluation.classes import is_healthy
 from leafjax.imaging.augmentation import Augmentation
 from leafjax.inference.model import Model
 from leafjax.models.precision import resolve_precision
@@ -44,7 +45,15 @@ def epoch_sizes(config: ConfigDict, full: int) -> list[int]:
 
 
 class Trainer:
-    def __init__(self, config: ConfigDict, model: Model, dataset: Dataset, subsets: np.ndarray, mesh: Mesh):
+    def __init__(
+        self,
+        config: ConfigDict,
+        model: Model,
+        dataset: Dataset,
+        subsets: np.ndarray,
+        mesh: Mesh,
+        sources: np.ndarray | None = None,
+    ):
         self.config, self.dataset, self.mesh = config, dataset, mesh
         self.rows = {name: np.flatnonzero(subsets == name) for name in ("train", "validation", "test")}
         self.watch = Stopwatch()
@@ -55,6 +64,8 @@ class Trainer:
             seed=config.seed,
             min_epoch_steps=config.train.min_epoch_steps,
             upsample=config.train.imbalance == "upsample",
+            sources=sources,
+            weights=(1.0, *(weight for _, weight in config.data.mix)),
         )
         self.steps = config.train.epochs * self.order.epoch_steps
         settings = config.optimizer
@@ -84,17 +95,26 @@ class Trainer:
             scoring = scoring._replace(augmentation=Augmentation())
         varied = config.augmentation.method != "none" or set(self.sizes) != {full_size}
         varied |= bool(config.model.crops)
-        self.inputs = stored_inputs(dataset, scoring, self._first_weights, config.model.name, varied=varied)
+        self.inputs = stored_inputs(
+            dataset,
+            scoring,
+            self._first_weights,
+            config.model.name,
+            varied=varied,
+            cutouts=config.augmentation.method == "scenes",
+        )
 
         weights = np.ones(len(dataset.classes), np.float32)
         if config.train.imbalance == "weights":
             weights = class_weights(dataset.labels[self.rows["train"]], len(dataset.classes))
-        self._feed = Feed(
-            {**self.inputs.columns, "labels": dataset.labels, "weights": weights[dataset.labels]}, mesh
-        )
+        healthy = np.array([is_healthy(name) for name in dataset.classes])
+        by_class = {"weights": weights[dataset.labels], "healthy": healthy[dataset.labels]}
+        self._feed = Feed({**self.inputs.columns, "labels": dataset.labels, **by_class}, mesh)
         head_only = "features" in self.inputs.columns and self.recipe.frozen == model.network.stage_names
         self._block_steps = self._feed.block_steps(config.train.batch_size, light=head_only)
         self._outputs = compile_on_first_call(step.outputs, scoring, self.watch)
+        as_trained = scoring._replace(augmentation=self.recipe.augmentation)
+        self._varied_outputs = compile_on_first_call(step.outputs, as_trained, self.watch)
         self._train = {
             size: compile_on_first_call(step.train_block, self.recipe._replace(image_size=size), self.watch)
             for size in set(self.sizes)
@@ -127,10 +147,14 @@ class Trainer:
         return self._train[self.sizes[steps.start // self.order.epoch_steps]](state, block, *numbers)
 
     def outputs(
-        self, weights: step.Weights, rows: np.ndarray, description: str
+        self, weights: step.Weights, rows: np.ndarray, description: str, *, varied: bool = False
     ) -> Iterator[tuple[Float[np.ndarray, "batch classes"], Float[np.ndarray, "batch width"]]]:
-        """The logits and pooled features of these photos, batch by batch. Every host must ask alike."""
-        return over_rows(partial(self._outputs, weights), self._feed, rows, description)
+        """The logits and pooled features of these photos, batch by batch. Every host must ask alike.
+
+        If `varied`, the photos are augmented as in training.
+        """
+        function = self._varied_outputs if varied else self._outputs
+        return over_rows(partial(function, weights), self._feed, rows, description)
 
     def log_probabilities(self, weights: step.Weights, subset: str) -> Float[np.ndarray, "photos classes"]:
         """Of a subset's photos, under weights that are on the devices."""

@@ -3,6 +3,7 @@
 import os
 import platform
 from contextlib import nullcontext
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,16 @@ from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
 from leafjax.config import checked, is_extendable
-from leafjax.data.dataset import Dataset, load_dataset
-from leafjax.data.splits import describe_split, split
+from leafjax.data.splits import SUBSETS
 from leafjax.errors import LeafjaxError, unknown
+from leafjax.files import read_records
 from leafjax.models.precision import resolve_precision
 from leafjax.models.registry import architecture, check_image_size
 from leafjax.progress import log
 from leafjax.reports.run import write_run_report
 from leafjax.runs.folder import RunFolder
+from leafjax.training.material import Material, gather, source_names
+from leafjax.training.material import dataset_of as dataset_of
 from leafjax.training.mesh import is_leader, leaders_word, make_mesh
 from leafjax.training.outputs import write_split
 from leafjax.training.start import starting_model
@@ -39,11 +42,10 @@ def train(config: ConfigDict, workdir: str | os.PathLike) -> dict[str, Any]:
     if is_leader():
         run.check(config)
 
-    data, dataset = config.data, dataset_of(config)
-    subsets = split(dataset, data.split, data.fractions, data.split_seed)
-    if config.train.keep == "best" and "validation" not in subsets:
+    material = _as_split_before(gather(config), run)
+    if config.train.keep == "best" and "validation" not in material.subsets:
         raise LeafjaxError("train.keep is 'best', which needs validation photos: see data.fractions.")
-    facts = {"data": _describe_data(dataset, subsets, config), **_describe_machine(mesh, config)}
+    facts = {"data": _describe_data(material), **_describe_machine(mesh, config)}
 
     with run.locked() if is_leader() else nullcontext():
         if is_leader():
@@ -53,7 +55,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike) -> dict[str, Any]:
             results = run.results()
         else:
             log.info(_announcement(facts))
-            results = _train(config, run, dataset, subsets, mesh, facts)
+            results = _train(config, run, material, mesh, facts)
         if is_leader() and not run.report.exists():
             write_run_report(run)
     return results
@@ -66,6 +68,8 @@ def check_run(config: ConfigDict) -> ConfigDict:
     check_image_size(config.model.name, config.data.image_size or network.image_size)
     if config.model.freeze not in (choices := ("none", "trunk", *network.stage_names)):
         raise unknown(f"model.freeze for {config.model.name}", config.model.freeze, choices)
+    if len(set(names := source_names(config))) < len(names):
+        raise LeafjaxError("data.mix names a source twice, or names data.source, whose weight is always 1.")
     if epochs := config.train.score_epochs:
         if max(epochs) > config.train.epochs:
             raise LeafjaxError(
@@ -79,48 +83,51 @@ def check_run(config: ConfigDict) -> ConfigDict:
 
 
 def check_workdir(config: ConfigDict, workdir: Path) -> None:
-    source = Path(config.data.source).expanduser()
-    if source.is_dir() and workdir.resolve().is_relative_to(source.resolve()):
-        raise LeafjaxError(f"the workdir {workdir} lies inside the data folder {source}. Choose another.")
-
-
-def dataset_of(config: ConfigDict) -> Dataset:
-    data = config.data
-    size = data.image_size or architecture(config.model.name).image_size
-    return load_dataset(
-        data.source, size, classes=data.classes, max_per_class=data.max_per_class, class_caps=data.class_caps
-    )
+    for source in (Path(name).expanduser() for name in (*source_names(config), *config.data.outside)):
+        if source.is_dir() and workdir.resolve().is_relative_to(source.resolve()):
+            raise LeafjaxError(f"the workdir {workdir} lies inside the data folder {source}. Choose another.")
 
 
 def _train(
-    config: ConfigDict,
-    run: RunFolder,
-    dataset: Dataset,
-    subsets: np.ndarray,
-    mesh: Mesh,
-    facts: dict[str, Any],
+    config: ConfigDict, run: RunFolder, material: Material, mesh: Mesh, facts: dict[str, Any]
 ) -> dict[str, Any]:
     from leafjax.training.loop import fit  # not before it is needed: importing Orbax sets up `logging`
 
-    model = starting_model(config, dataset, subsets)
+    dataset, subsets = material.dataset, material.subsets
+    model = starting_model(config, dataset, subsets, material.earlier)
     if is_leader():
         run.begin(config, **facts)
         write_split(run, dataset, subsets)
-    trainer = Trainer(config, model, dataset, subsets, mesh)
+    trainer = Trainer(config, model, dataset, subsets, mesh, material.sources)
     weights, progress = fit(trainer, run)
     known = {"kept_epoch": progress.kept_epoch, "epochs": progress.scores, "data": facts["data"]}
     return finish(run, trainer, model, weights, known)
 
 
-def _describe_data(dataset: Dataset, subsets: np.ndarray, config: ConfigDict) -> dict[str, Any]:
+def _as_split_before(material: Material, run: RunFolder) -> Material:
+    """A run that has learnt something keeps its split, even if this release would group its photos otherwise."""
+    begun = run.split.exists() and any(run.checkpoints.glob("[0-9]*"))
+    if not begun or run.record()["data"]["fingerprint"] != material.dataset.fingerprint:
+        return material
+    subsets = np.array([row["subset"] for row in read_records(run.split)], material.subsets.dtype)
+    if len(subsets) != len(material.subsets):
+        raise LeafjaxError(
+            f"{run.split} is damaged: it has {len(subsets)} photos, not {len(material.subsets)}."
+        )
+    return replace(material, subsets=subsets)
+
+
+def _describe_data(material: Material) -> dict[str, Any]:
+    dataset = material.dataset
     return {
         "fingerprint": dataset.fingerprint,
         "synthetic": dataset.synthetic,
         "classes": list(dataset.classes),
         "photos": len(dataset.paths),
         "unreadable": len(dataset.unreadable),
-        "subsets": {name: int(np.sum(subsets == name)) for name in ("train", "validation", "test", "unused")},
-        "split": describe_split(dataset, config.data.split),
+        "subsets": {name: int(np.sum(material.subsets == name)) for name in SUBSETS},
+        "left_out": material.left_out,
+        "split": material.description,
         "rules": dataset.rules,
     }
 
