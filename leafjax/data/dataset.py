@@ -1,5 +1,6 @@
 """A source, read: its photos' names, classes and groups, and their pixels at one size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,8 +8,9 @@ from jaxtyping import Int, UInt8
 
 from leafjax.cache import digest
 from leafjax.data.decoding import RESIZE_RULE
-from leafjax.data.groups import find_groups
-from leafjax.data.pixel_cache import read_photos
+from leafjax.data.groups import NEAR_DUPLICATES, find_groups, near_duplicate_keys
+from leafjax.data.index import Item
+from leafjax.data.pixel_cache import MAX_UNREADABLE, read_photos
 from leafjax.data.sources import list_source, select
 from leafjax.progress import log
 
@@ -32,12 +34,13 @@ class Dataset:
     pixel_key: str  # of everything that decides `pixels`
     seconds: float  # what decoding cost, whichever run paid
     synthetic: bool
-    # The first of the photos that each is a copy of, identical or augmented; None if there are no copies.
+    # The first of the photos that each is a copy of, identical, near or augmented; None if there are no copies.
     originals: Int[np.ndarray, " photos"] | None = None
     # Likewise the first that is known to show the same leaf: a copy, or one in the manifest's same group.
     leaves: Int[np.ndarray, " photos"] | None = None
     # A photo, and one in another group that was taken just before or after it.
     neighbours: Int[np.ndarray, "pairs 2"] = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    signatures: list[str] = field(default_factory=list)  # by which `near_copies.copies_among` knows a photo
 
 
 def load_dataset(
@@ -54,17 +57,28 @@ def load_dataset(
     pattern and a cap, draw the same photos every time, before any is decoded.
     """
     listed = select(list_source(str(source)), classes, max_per_class, class_caps)
-    readings, pixels, seconds = read_photos(listed, size)
-    unreadable = {item.path: r.fault for item, r in zip(listed, readings, strict=True) if r.fault}
-    for path, cause in list(unreadable.items())[:_NAMED_IN_FULL]:
+    dataset = read_dataset(listed, size, synthetic=source == "synthetic")
+    for path, cause in list(dataset.unreadable.items())[:_NAMED_IN_FULL]:
         log.warning("Left out %s: %s.", path, cause)
-    if len(unreadable) > _NAMED_IN_FULL:
-        log.warning("Left out %d more unreadable photos.", len(unreadable) - _NAMED_IN_FULL)
+    if len(dataset.unreadable) > _NAMED_IN_FULL:
+        log.warning("Left out %d more unreadable photos.", len(dataset.unreadable) - _NAMED_IN_FULL)
+    return dataset
+
+
+def read_dataset(
+    listed: Sequence[Item], size: int, *, synthetic: bool, max_unreadable: float = MAX_UNREADABLE
+) -> Dataset:
+    readings, pixels, seconds = read_photos(listed, size, max_unreadable)
+    unreadable = {item.path: r.fault for item, r in zip(listed, readings, strict=True) if r.fault}
     items = [item for item, reading in zip(listed, readings, strict=True) if not reading.fault]
     readings = [reading for reading in readings if not reading.fault]
 
     label_of = {name: label for label, name in enumerate(sorted({item.name for item in listed}))}
     grouping = find_groups(items, readings)
+    # Near duplicates stay out of the fingerprint, so that finding them better never makes the data other data.
+    plain_groups = grouping.groups
+    if near := near_duplicate_keys(readings):
+        grouping = find_groups(items, readings, {NEAR_DUPLICATES: near})
     paths, subsets = [item.path for item in items], [item.subset for item in items]
     digests = [reading.digest for reading in readings]
     return Dataset(
@@ -77,11 +91,12 @@ def load_dataset(
         given_subsets=subsets,
         pixels=pixels,
         unreadable=unreadable,
-        fingerprint=digest(paths, digests, [item.name for item in items], grouping.groups, subsets),
+        fingerprint=digest(paths, digests, [item.name for item in items], plain_groups, subsets),
         pixel_key=digest(digests, size, RESIZE_RULE),
         seconds=seconds,
-        synthetic=source == "synthetic",
+        synthetic=synthetic,
         originals=grouping.originals,
         leaves=grouping.leaves,
         neighbours=grouping.neighbours,
+        signatures=[reading.signature for reading in readings],
     )

@@ -44,13 +44,17 @@ class UnreadablePhoto(LeafjaxError):
 def decode(photo: Photo) -> UInt8[np.ndarray, "h w 3"]:
     """The photo at full size, as a viewer shows it: upright, in sRGB, with any transparency over white."""
     with opened(photo) as image:
-        return np.array(_as_seen(image))
+        return np.array(as_seen(image))
 
 
 def network_input(photo: Photo, size: int) -> UInt8[np.ndarray, "size size 3"]:
     """The decoded photo, stretched to a square."""
     with opened(photo) as image:
-        return np.array(_as_seen(image).resize((size, size), Image.Resampling.BICUBIC))
+        return np.array(stretched(as_seen(image), size))
+
+
+def stretched(seen: Image.Image, size: int) -> Image.Image:
+    return seen.resize((size, size), Image.Resampling.BICUBIC)
 
 
 @contextmanager
@@ -136,7 +140,8 @@ def _eight_bits(array: np.ndarray) -> np.ndarray:
     raise ValueError(f"its values are {array.dtype}; give uint8, or floats from 0 to 1")
 
 
-def _as_seen(image: Image.Image) -> Image.Image:
+def as_seen(image: Image.Image) -> Image.Image:
+    """An `opened` photo, upright and in sRGB."""
     image.load()  # first, since Pillow turns a TIFF upright as it loads it
     turn = _UPRIGHT.get(exif_of(image).get(ExifTags.Base.Orientation, 1))
     profile = image.info.get("icc_profile")

@@ -10,10 +10,12 @@ from jaxtyping import Int
 from leafjax.data.captures import Blocks, add_number_blocks, add_time_blocks, capture_number
 from leafjax.data.copies import copy_keys
 from leafjax.data.index import Item
+from leafjax.data.near_copies import same_picture
 from leafjax.data.pixel_cache import Reading
 
 IDENTICAL = "identical files"
 COPIES = "augmented copies"
+NEAR_DUPLICATES = "near duplicates"
 MANIFEST = "the manifest's groups"
 SHOT_TOGETHER = "shots seconds apart"
 CAPTURE_BLOCKS = "blocks of PlantVillage capture numbers"
@@ -33,7 +35,10 @@ class Grouping:
 def find_groups(
     items: Sequence[Item], readings: Sequence[Reading], more_rules: Mapping[str, Keys] | None = None
 ) -> Grouping:
-    """Apply every rule. The manifest's group tells a photo's leaf; failing that, its number or its time."""
+    """Apply every rule. The manifest's group tells a photo's leaf; failing that, its number or its time.
+
+    `more_rules` are further ways to tell copies.
+    """
     given = {i: item.group for i, item in enumerate(items) if item.group}
     numbers: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
     shots: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
@@ -54,9 +59,10 @@ def find_groups(
     copies = {
         IDENTICAL: _shared([reading.digest for reading in readings]),
         COPIES: _shared(copy_keys(items)),
+        **(more_rules or {}),
     }
     rules: dict[str, Keys] = {MANIFEST: given, CAPTURE_BLOCKS: by_number.names, SHOT_TOGETHER: by_time.names}
-    rules |= {**copies, **(more_rules or {})}
+    rules |= copies
     first = join(len(items), list(rules.values())).tolist()
     names: dict[int, str] = {}
     for named in (given, by_number.names, by_time.names):
@@ -69,6 +75,13 @@ def find_groups(
         leaves=join(len(items), [given, *copies.values()]),
         neighbours=np.array(by_number.neighbours + by_time.neighbours, np.int32).reshape(-1, 2),
     )
+
+
+def near_duplicate_keys(readings: Sequence[Reading]) -> Keys:
+    """The photos that show the same picture as a file with other bytes."""
+    pictures = same_picture([reading.signature for reading in readings]).tolist()
+    files = Counter(picture for picture, _ in set(zip(pictures, (r.digest for r in readings), strict=True)))
+    return {photo: picture for photo, picture in enumerate(pictures) if files[picture] > 1}
 
 
 def _shared(keys: Sequence[Hashable]) -> Keys:

@@ -1,4 +1,4 @@
-"""Reading each photo once: its hash, when it was shot, and its pixels, which go into a mapped file."""
+"""Reading each photo once: its hash, its signature, when it was shot, and its pixels, which go into a mapped file."""
 
 import hashlib
 import json
@@ -16,16 +16,17 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image
 
-from leafjax.cache import cached
-from leafjax.data.decoding import RESIZE_RULE, UnreadablePhoto, exif_of, network_input, opened
+from leafjax.cache import cached, digest
+from leafjax.data.decoding import RESIZE_RULE, UnreadablePhoto, as_seen, exif_of, opened, stretched
 from leafjax.data.index import Item
+from leafjax.data.signatures import signature
 from leafjax.errors import LeafjaxError
-from leafjax.files import remove
+from leafjax.files import read_json, remove, write_json
 from leafjax.progress import progress_bar
 
 MAX_UNREADABLE = 0.05
-_VERSION = 1  # of the decoder and the files below
-_PIXELS, _JOURNAL = "pixels.u8", "readings.jsonl"
+_VERSION = 2  # of the decoder and the files below
+_PIXELS, _JOURNAL, _STAMPS = "pixels.u8", "readings.jsonl", "stamps.json"
 _MAX_THREADS = 8  # each may hold a photo at full size
 _READ_AHEAD = 64
 
@@ -36,6 +37,7 @@ class Reading(NamedTuple):
     digest: str = ""
     shot_at: int | None = None  # seconds, by the camera's clock
     camera: str = ""
+    signature: str = ""
     fault: str = ""  # why it is unreadable
     elapsed: float = 0.0  # seconds spent on the whole source so far
 
@@ -45,16 +47,25 @@ def photo_digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def read_photos(items: Sequence[Item], size: int) -> tuple[list[Reading], np.ndarray, float]:
+def read_photos(
+    items: Sequence[Item], size: int, max_unreadable: float = MAX_UNREADABLE
+) -> tuple[list[Reading], np.ndarray, float]:
     """A reading for each item, a read-only map with a row for each readable one, and the seconds spent."""
-    key = (_VERSION, RESIZE_RULE, size, [(item.path, item.content.stamp()) for item in items])
-    entry = cached("pixels", key, partial(_fill, items, size), size=len(items) * size * size * 3)
+    kind = f"pixels-{digest(_VERSION, RESIZE_RULE, size)[:8]}"
+    stamps = [f"{item.content.stamp()}\n{item.path}" for item in items]
+    fill = partial(_fill, items, size, max_unreadable, kind, stamps)
+    entry = cached(kind, stamps, fill, size=len(items) * size * size * 3)
     readings, _ = _written(entry.folder, size)
     if len(readings) < len(items):  # cut short after it was finished, as by a power failure
         remove(entry.folder)
-        return read_photos(items, size)
+        return read_photos(items, size, max_unreadable)
+    _check_faults(_faults(items, readings), len(items), max_unreadable)  # whoever filled it may allow more
+    return readings, _mapped(entry.folder, readings, size), entry.seconds
+
+
+def _mapped(folder: Path, readings: Sequence[Reading], size: int) -> np.ndarray:
     shape = (sum(not reading.fault for reading in readings), size, size, 3)
-    return readings, np.memmap(entry.folder / _PIXELS, np.uint8, "r", shape=shape), entry.seconds
+    return np.memmap(folder / _PIXELS, np.uint8, "r", shape=shape) if shape[0] else np.empty(shape, np.uint8)
 
 
 def _written(folder: Path, size: int) -> tuple[list[Reading], int]:
@@ -72,23 +83,30 @@ def _written(folder: Path, size: int) -> tuple[list[Reading], int]:
     return readings, length
 
 
-def _fill(items: Sequence[Item], size: int, folder: Path) -> float:
+def _fill(
+    items: Sequence[Item], size: int, max_unreadable: float, kind: str, stamps: list[str], folder: Path
+) -> float:
     """Go on from whatever a killed run wrote. These are plain writes, so a full disk is an OSError."""
     done, length = _written(folder, size)
-    faults = [f"{item.path} ({r.fault})" for item, r in zip(items, done, strict=False) if r.fault]
+    faults = _faults(items, done)
     start = time.perf_counter() - (done[-1].elapsed if done else 0)
+    left = list(zip(items, stamps, strict=True))[len(done) :]
+    known = _decoded_before(kind, {stamp for _, stamp in left}, size, folder)
+    write_json(folder / _STAMPS, stamps)
     with (
         (folder / _PIXELS).open("ab") as pixels,
         (folder / _JOURNAL).open("ab") as journal,
         progress_bar("Decoding", len(items), done=len(done)) as bar,
-        closing(_read_in_order(items[len(done) :], size)) as results,
+        closing(_read_in_order([item for item, stamp in left if stamp not in known], size)) as results,
     ):
         pixels.truncate((len(done) - len(faults)) * size * size * 3)
         journal.truncate(length)
-        for item, (reading, row) in zip(items[len(done) :], results, strict=True):
+        for item, stamp in left:
+            reading, row = known.get(stamp) or next(results)
+            start -= reading.elapsed  # what an earlier run paid for it
             if reading.fault:
-                faults.append(f"{item.path} ({reading.fault})")
-                _check_faults(faults, len(items))
+                faults += _faults([item], [reading])
+                _check_faults(faults, len(items), max_unreadable)
             pixels.write(row)
             journal.write(
                 json.dumps(reading._replace(elapsed=round(time.perf_counter() - start, 3))).encode() + b"\n"
@@ -97,11 +115,36 @@ def _fill(items: Sequence[Item], size: int, folder: Path) -> float:
     return time.perf_counter() - start
 
 
-def _check_faults(faults: list[str], total: int) -> None:
-    if len(faults) > MAX_UNREADABLE * total:
+def _decoded_before(
+    kind: str, wanted: set[str], size: int, folder: Path
+) -> dict[str, tuple[Reading, memoryview]]:
+    """By stamp, the photos in the entry that has most of those wanted, each with its share of the seconds."""
+    with suppress(
+        FileNotFoundError, ValueError
+    ):  # it may be dropped meanwhile, or cut short by a power failure
+        others = [file for file in folder.parent.glob(f"{kind}-*/{_STAMPS}") if file.parent != folder]
+        shared, best = max(
+            ((len(wanted.intersection(read_json(file))), file) for file in others), default=(0, folder)
+        )
+        if shared and (readings := _written(best.parent, size)[0]):
+            rows, seconds = iter(np.asarray(_mapped(best.parent, readings, size))), readings[-1].elapsed
+            return {
+                stamp: (reading._replace(elapsed=seconds / len(readings)), next(rows).data)
+                for stamp, reading in zip(read_json(best), readings, strict=False)
+                if not reading.fault
+            }
+    return {}
+
+
+def _faults(items: Sequence[Item], readings: Sequence[Reading]) -> list[str]:
+    return [f"{item.path} ({r.fault})" for item, r in zip(items, readings, strict=False) if r.fault]
+
+
+def _check_faults(faults: list[str], total: int, max_unreadable: float) -> None:
+    if len(faults) > max_unreadable * total:
         raise LeafjaxError(
-            f"more than {MAX_UNREADABLE:.0%} of the {total:,} photos cannot be read: "
-            f"{'; '.join(faults[:5])}{'; and more' if len(faults) > 5 else ''}."
+            f"more than {max_unreadable:.0%} of the {total:,} photos cannot be read: "
+            f"{'; '.join(faults[:5])}{'; and more' if len(faults) > 5 else ''}. `leafjax audit` lists them all."
         )
 
 
@@ -124,8 +167,9 @@ def _read(item: Item, size: int) -> tuple[Reading, bytes]:
     try:
         content = item.content.read()
         with opened(content) as image:
-            row = network_input(image, size).tobytes()  # first, or the search for EXIF may hide a fault
-            return Reading(photo_digest(content), *_shot(image)), row
+            seen = as_seen(image)  # first, or the search for EXIF may hide a fault
+            reading = Reading(photo_digest(content), *_shot(image), signature(seen))
+            return reading, stretched(seen, size).tobytes()
     except UnreadablePhoto as error:
         return Reading(fault=error.cause), b""
 

@@ -151,7 +151,9 @@ def _check_every_class(
             has += f" in {groups} group{'s' * (groups != 1)}"
             if unused := counts[label, UNUSED]:
                 has += f", {unused} of them too like held-out ones to train on"
-            remedy = " data.split=random ignores groups, but flatters the scores."
+            remedy = (
+                " `leafjax audit` shows copies. data.split=random ignores groups, but flatters the scores."
+            )
         raise LeafjaxError(
             f"the class {dataset.classes[label]!r} is too small to split: it has {has}, which leaves none "
             f"for the {SUBSETS[subset]} subset. Add photos, or leave it out with data.classes.{remedy}"

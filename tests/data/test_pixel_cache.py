@@ -58,6 +58,18 @@ def test_an_edit_is_noticed_though_size_and_mtime_are_kept(folder, photo):
     assert after.pixel_key != before.pixel_key
 
 
+def test_only_new_and_edited_photos_are_decoded_again(folder, photo, decoded):
+    (folder / "a/01.bmp").write_bytes(b"")
+    first = load(folder)
+    decoded.clear()
+    for name in ("a/03.bmp", "b/05new.bmp"):
+        (folder / name).write_bytes(photo("BMP"))
+    (folder / "a/10.bmp").unlink()
+    second = load(folder)
+    assert sorted(decoded) == ["a/01.bmp", "a/03.bmp", "b/05new.bmp"]
+    assert (second.digests[-1], second.signatures[-1]) == (first.digests[-1], first.signatures[-1])
+
+
 def test_added_relabelled_and_swapped_photos_are_noticed(folder, photo):
     seen = [load(folder).fingerprint]
     for old, new in [("a", "c"), ("b", "a"), ("c", "b")]:
