@@ -1,4 +1,4 @@
-"""Where the network looked: Grad-CAM (Selvaraju et al. 2017), on the last stage of any network."""
+"""Where the network looked: Grad-CAM (Selvaraju et al. 2017), for any network."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -13,7 +13,9 @@ from jaxtyping import Array, Float, Int, UInt8
 from leafjax.errors import LeafjaxError
 from leafjax.inference.model import Model
 from leafjax.inference.preprocessing import Images, Preprocessing
+from leafjax.models import dinov2
 from leafjax.models.compiling import compiler_options, stored
+from leafjax.models.layers import FeatureMap
 
 
 def heatmaps(
@@ -25,8 +27,11 @@ def heatmaps(
 
     Each channel of the last stage's map is weighted by the mean gradient of the class's logit over that channel.
     The weighted sum is cut off at 0, enlarged bilinearly and scaled to a peak of 1; where no place speaks for the
-    class, all is 0. A channel that is the same everywhere, as DINOv2's class token is, points nowhere and is
-    left out. Photos are masked as the model masks them, and seen whole, without its extra crops.
+    class, all is 0. Photos are masked as the model masks them, and seen whole, without its extra crops.
+
+    A transformer's answer lies mostly in its class token, which has no place. So its map is taken one stage
+    earlier, where the gradient reaches each patch through attention, and a patch scores its own gradient times
+    its departure from the mean patch: to first order, what the logit would lose if that patch were an average one.
     """
     size, classes = model.preprocessing.image_size, len(model.classes)
     if len(images) != len(class_indices) or not all(0 <= index < classes for index in class_indices):
@@ -50,9 +55,18 @@ def _heatmap(
 ) -> Float[Array, "size size"]:
     network = nnx.merge(graph, weights)
     inputs = stored(preprocessing.normalised(preprocessing.masked(image)))
-    channels = stored(network.trunk(inputs)[0].astype(jnp.float32))
-    gradient = jax.grad(lambda channels: network.head(network.pool(channels[None]))[0, index])(channels)
-    varies = jnp.ptp(channels, (0, 1)) > 1e-5 * jnp.abs(channels).max((0, 1))
-    evidence = (channels * gradient.mean((0, 1)) * varies).sum(-1)
+    attends = isinstance(network.stages[network.stage_names[-1]], dinov2.Stage)
+    stage = network.stage_names[-2 if attends else -1]
+
+    def logit(maps: FeatureMap) -> Array:
+        return network.head(network.pool(network.trunk(maps, after=stage)))[0, index]
+
+    maps = stored(network.trunk(inputs, until=stage))
+    gradient = jax.grad(logit)(maps)
+    if attends:
+        maps -= maps.mean((1, 2), keepdims=True)
+    else:
+        gradient = gradient.mean((1, 2), keepdims=True)
+    evidence = (maps * gradient).sum(-1)[0]
     heat = jax.image.resize(nnx.relu(evidence), image.shape[1:3], "bilinear")
     return jnp.where(heat > 0, jnp.minimum(heat / heat.max(), 1), 0)

@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
@@ -86,16 +87,26 @@ def test_a_grid_head_with_a_hidden_layer_matches_the_chain_rule():
     )
 
 
-def test_a_transformers_class_token_neither_floods_nor_blanks_the_map():
+def test_a_transformer_that_reads_only_its_class_token_shows_what_each_patch_is_worth():
     def stages(rngs):
-        return {"stem": dinov2.Embedding(rngs=rngs), "stage1": dinov2.Stage(nnx.LayerNorm(384, rngs=rngs))}
+        return {"stem": dinov2.Embedding(rngs=rngs), "stage1": dinov2.Stage(dinov2.Block(rngs=rngs))}
 
-    model = model_of(stages, lambda rngs: Head(768, 3, rngs=rngs), size=56)
-    image = draw_leaf(2, 0, 56)[0][None]
-    kernel = weights_of(model.network)["head/classifier/kernel"]
-    evidence = last_maps(model, image)[0, ..., 384:] @ kernel[384:]
-    index = evidence.max((0, 1)).argmax()
-    np.testing.assert_allclose(heatmaps(model, image, [index])[0], drawn(evidence[..., index], 56), atol=1e-4)
+    model = model_of(stages, lambda rngs: Head(768, 3, rngs=rngs), size=42)
+    network, image = model.network, draw_leaf(2, 0, 42)[0][None]
+    network.head.classifier.kernel[...] *= np.arange(768)[:, None] < 384
+
+    @jax.jit
+    def losses(network, image):
+        """By central differences, as each of the nine patches moves towards the mean one."""
+        maps = network.trunk(image / 255, until="stem")
+        steps = 0.05 * np.eye(9).reshape(9, 3, 3, 1) * (maps - maps.mean((1, 2)))
+        logits = network.head(
+            network.pool(network.trunk(jnp.vstack([maps + steps, maps - steps]), after="stem"))
+        )
+        return (logits[:9, 1] - logits[9:, 1]).reshape(3, 3)
+
+    expected = drawn(np.asarray(losses(network, image)), 42)
+    np.testing.assert_allclose(heatmaps(model, image, [1])[0], expected, atol=0.02)
 
 
 def test_no_photos_give_no_maps_and_wrong_classes_are_refused():
