@@ -1,0 +1,1 @@
+"""Export to ONNX. These modules need the `onnx` extra."""
