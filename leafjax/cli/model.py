@@ -10,6 +10,17 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_ensemble_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--with",
+        dest="others",
+        action="append",
+        default=[],
+        metavar="RUN",
+        help="average with this run too, as an ensemble; repeat it for several",
+    )
+
+
 def register_networks(args: argparse.Namespace) -> None:
     if args.config:
         from leafjax.config import get_config

@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
 
     config = get_config(args.config, overrides_of(args))
 
-    from leafjax.reports.summary import summary
+    from leafjax.reports.summary import run_summary
     from leafjax.runs.folder import RunFolder
     from leafjax.training.mesh import is_leader, join_hosts
 
@@ -35,6 +35,5 @@ def run(args: argparse.Namespace) -> None:
 
     results = train(config, args.workdir)
     if is_leader():
-        print(summary(results["test"], "Test", synthetic=results["data"]["synthetic"]))
-        print(results["data"]["split"])
+        print(run_summary(results))
         print(f"Report: {RunFolder(args.workdir).report}")

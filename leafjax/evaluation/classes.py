@@ -53,6 +53,6 @@ def match_classes(
     if strays := [name for name, match in matches.items() if match is None]:
         raise LeafjaxError(
             f"the model has no class that matches {', '.join(map(repr, strays))}. Its classes are "
-            f"{', '.join(map(repr, known))}. Pair them up with a class map, or select the classes to score."
+            f"{', '.join(map(repr, known))}. Pair them up in a class map (THEIRS=OURS), or leave one out (THEIRS=)."
         )
     return [known.index(match) for match in matches.values()]

@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
-from leafjax.data.decoding import Photo, UnreadablePhoto, network_input
+from leafjax.data.decoding import Photo, UnreadablePhoto, decode, network_input
 from leafjax.data.folders import find_photos
 from leafjax.errors import LeafjaxError
-from leafjax.inference.preprocessing import Preprocessing
+
+if TYPE_CHECKING:
+    from leafjax.inference.ensemble import Ensemble
 
 _CHUNK = 64
 # A 48-megapixel photo takes 200 MB while it is decoded.
@@ -26,19 +28,12 @@ class Prediction:
     path: str  # empty for an array or an image in memory
     predicted: str
     confidence: float | None
-    status: str  # ok or unreadable
+    status: str  # ok, uncertain or unreadable
     probabilities: dict[str, float] = field(default_factory=dict, repr=False)
     reason: str = ""  # why the status is not ok
 
 
-class Classifier(Protocol):
-    classes: tuple[str, ...]
-    preprocessing: Preprocessing
-
-    def probabilities(self, images: np.ndarray) -> np.ndarray: ...
-
-
-def each_photo(photos: Any) -> Iterator[Photo]:
+def each_photo(photos: Any) -> Iterator[Any]:
     """The photos in a path, a folder, an image, a batch of images, or any iterable of these."""
     if isinstance(photos, str | os.PathLike):
         path = Path(photos).expanduser()
@@ -55,12 +50,13 @@ def each_photo(photos: Any) -> Iterator[Photo]:
         raise LeafjaxError(f"a photo must be a path, an array or a PIL image, not {type(photos).__name__}.")
 
 
-def predictions(model: Classifier, photos: Photo | Iterable[Photo]) -> Iterator[Prediction]:
+def predictions(model: "Ensemble", photos: Photo | Iterable[Photo]) -> Iterator[Prediction]:
     """Predictions in the order of the photos. Memory does not grow with their number."""
 
-    def read(photo: Photo) -> np.ndarray | UnreadablePhoto:
+    def read(photo: Photo) -> dict[int, np.ndarray] | UnreadablePhoto:
         try:
-            return network_input(photo, model.preprocessing.image_size)
+            photo = decode(photo) if len(model.sizes) > 1 else photo
+            return {size: network_input(photo, size) for size in model.sizes}
         except UnreadablePhoto as error:
             return error
 
@@ -68,14 +64,17 @@ def predictions(model: Classifier, photos: Photo | Iterable[Photo]) -> Iterator[
     with ThreadPoolExecutor(_DECODERS) as pool:
         while chunk := list(itertools.islice(remaining, _CHUNK)):
             decoded = list(pool.map(read, chunk))
-            rows = iter(
-                model.probabilities(np.array([image for image in decoded if isinstance(image, np.ndarray)]))
-            )
+            readable = [sized for sized in decoded if isinstance(sized, dict)]
+            answers = model.answers({s: np.array([sized[s] for sized in readable]) for s in model.sizes})
+            rows = zip(answers.probabilities.tolist(), answers.doubts.tolist(), strict=True)
             for photo, image in zip(chunk, decoded, strict=True):
                 path = str(photo) if isinstance(photo, Path) else ""
                 if isinstance(image, UnreadablePhoto):
                     yield Prediction(path, "", None, "unreadable", reason=image.cause)
                 else:
-                    chances = dict(zip(model.classes, next(rows).tolist(), strict=True))
+                    row, doubt = next(rows)
+                    chances = dict(zip(model.classes, row, strict=True))
                     best = max(chances, key=chances.__getitem__)
-                    yield Prediction(path, best, chances[best], "ok", chances)
+                    yield Prediction(
+                        path, best, chances[best], "uncertain" if doubt else "ok", chances, doubt
+                    )

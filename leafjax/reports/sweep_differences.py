@@ -1,6 +1,6 @@
 """Each arm against its baseline, one axis at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from leafjax.evaluation.comparison import Estimate, holm, over_resamples, over_seeds, unpaired, verdict
 from leafjax.files import read_records, read_rows
-from leafjax.reports.sweep_results import Arm, SweepResults, Trial
+from leafjax.reports.sweep_results import TEST, Arm, SweepResults, Trial
 from leafjax.reports.sweep_tables import arm_cells, arm_record, interval, number, unit
 from leafjax.reports.tables import Table
 from leafjax.runs.experiment import METRICS, label
@@ -26,6 +26,7 @@ class Difference(NamedTuple):
     arm: Arm
     axis: str
     baseline: Arm
+    on: str  # the set of photos
     seeds: tuple[int, int]  # that it rests on: the arm's and the baseline's
     method: str
     estimate: Estimate
@@ -41,24 +42,34 @@ def differences(sweep: SweepResults) -> Iterator[Difference]:
         anchor = next((value for value in order if value in present), None)
         for arm in sweep.scored:
             baseline = arms.get(tuple((arm.settings | {axis: anchor}).values()), arm)
-            if baseline is arm:
-                continue
-            least = max(arm.one_photo(metric), baseline.one_photo(metric))
-            if axis.startswith("data.") and axis != "data.image_size":
-                estimate = unpaired(arm.scores(metric), baseline.scores(metric), least)
-                yield Difference(
-                    arm, axis, baseline, (len(arm.trials), len(baseline.trials)), UNPAIRED, estimate
-                )
-            elif pairs := [(arm.trials[s], baseline.trials[s]) for s in arm.trials if s in baseline.trials]:
-                gaps = [
-                    ours.results["test"][metric] - theirs.results["test"][metric] for ours, theirs in pairs
-                ]
-                method, estimate = PAIRED, over_seeds(gaps, least)
-                # Of a run that was scored at several epochs, only the last one's predictions are kept.
-                if len(pairs) == 1 and all("kept_epoch" in trial.results for trial in pairs[0]):
-                    ours, theirs = (resampled(trial.name) for trial in pairs[0])
-                    method, estimate = LEAVES, over_resamples(gaps[0], ours - theirs)
-                yield Difference(arm, axis, baseline, (len(pairs), len(pairs)), method, estimate)
+            if baseline is not arm:
+                for on in (TEST, *sweep.other_sets):
+                    if found := _compare(arm, axis, baseline, on, metric, resampled):
+                        yield Difference(arm, axis, baseline, on, *found)
+
+
+def _compare(
+    arm: Arm, axis: str, baseline: Arm, on: str, metric: str, resampled: Callable[[str], np.ndarray]
+) -> tuple[tuple[int, int], str, Estimate] | None:
+    """The seeds, the method and the estimate; or nothing, where the arms have no scores to compare."""
+    ours, theirs = (
+        {s: t.sets[on][metric] for s, t in a.trials.items() if on in t.sets} for a in (arm, baseline)
+    )
+    if not (ours and theirs):
+        return None
+    least = max(arm.one_photo(metric, on), baseline.one_photo(metric, on))
+    if axis.startswith("data.") and axis != "data.image_size":
+        return (len(ours), len(theirs)), UNPAIRED, unpaired([*ours.values()], [*theirs.values()], least)
+    if not (seeds := [seed for seed in ours if seed in theirs]):
+        return None
+    gaps, pair = (
+        [ours[seed] - theirs[seed] for seed in seeds],
+        (arm.trials[seeds[0]], baseline.trials[seeds[0]]),
+    )
+    # Predictions are kept of the test photos only, and of the last epoch at which a run was scored.
+    if len(seeds) == 1 and on == TEST and all("kept_epoch" in trial.results for trial in pair):
+        return (1, 1), LEAVES, over_resamples(gaps[0], resampled(pair[0].name) - resampled(pair[1].name))
+    return (len(seeds), len(seeds)), PAIRED, over_seeds(gaps, least)
 
 
 def _resampled(trial: Trial, metric: str) -> np.ndarray:
@@ -74,15 +85,18 @@ def _resampled(trial: Trial, metric: str) -> np.ndarray:
 
 def differences_table(sweep: SweepResults) -> Table:
     found, metric = list(differences(sweep)), sweep.metric
-    corrected = holm([difference.estimate.p for difference in found])
+    # Each set by itself, so that adding an outside set changes no verdict on the others.
+    by_set = {on: iter(holm([d.estimate.p for d in found if d.on == on])) for on in (TEST, *sweep.other_sets)}
+    corrected, several = [next(by_set[difference.on]) for difference in found], bool(sweep.other_sets)
     everywhere = [label(value) for axis in sweep.axes for value in sweep.values[axis]]
     rows, records = [], []
-    for (arm, axis, baseline, seeds, method, estimate), p in zip(found, corrected, strict=True):
+    for (arm, axis, baseline, on, seeds, method, estimate), p in zip(found, corrected, strict=True):
         against, judged = label(baseline.settings[axis]), verdict(estimate, p)
         rows.append(
             [
                 *arm_cells(arm),
                 f"{axis}={against}" if everywhere.count(against) > 1 else against,
+                *[on] * several,
                 " and ".join(map(str, dict.fromkeys(seeds))),
                 number(metric, estimate.mean, "+"),
                 interval(metric, estimate, "+"),
@@ -94,11 +108,17 @@ def differences_table(sweep: SweepResults) -> Table:
         records.append(
             arm_record(arm)
             | {"axis": axis, "baseline": against, "seeds": seeds[0], "baseline_seeds": seeds[1]}
-            | {"metric": metric, "difference": estimate.mean, "low": estimate.low, "high": estimate.high}
+            | {
+                "scored_on": on,
+                "metric": metric,
+                "difference": estimate.mean,
+                "low": estimate.low,
+                "high": estimate.high,
+            }
             | {"p": estimate.p, "p_holm": p, "method": method, "verdict": judged}
         )
     notes = [note for method, note in _NOTES.items() if any(item.method == method for item in found)]
-    if tests := sum(p is not None for p in corrected):
+    if tests := sum(item.estimate.p is not None for item in found if item.on == TEST):
         notes.append(
             f"The intervals are not corrected for several comparisons. The p values and the verdicts are, by Holm's "
             f"method over these {tests}, at 5%."
@@ -108,8 +128,16 @@ def differences_table(sweep: SweepResults) -> Table:
         notes.append(
             '"No detectable difference" does not mean none: the interval says how large it could be.'
         )
-    header = [*sweep.axes, "Against", "Seeds", "Difference", "95% interval", "p (Holm)", "Method", "Verdict"]
-    title = f"Differences in test {METRICS[metric]}{', in percentage points' * bool(unit(metric))}"
+        notes += ["Each set of photos is corrected by itself."] * several
+    header = [*sweep.axes, "Against", *["Scored on"] * several]
+    header += ["Seeds", "Difference", "95% interval", "p (Holm)", "Method", "Verdict"]
+    title = f"Differences in {'test ' * (not several)}{METRICS[metric]}{', in percentage points' * bool(unit(metric))}"
     return Table(
-        "differences", title, header, rows, {*sweep.axes, "Against", "Method", "Verdict"}, notes, records
+        "differences",
+        title,
+        header,
+        rows,
+        {*sweep.axes, "Against", "Scored on", "Method", "Verdict"},
+        notes,
+        records,
     )

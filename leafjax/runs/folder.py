@@ -16,7 +16,14 @@ from leafjax.files import read_json, remove, write_json
 from leafjax.runs.format import FORMAT_VERSION, read_versioned
 
 # These change where or how a run is computed, or what else is reported, but not the model.
-FREE_KEYS = ("data.source", "train.devices", "train.checkpoint_steps", "train.score_epochs")
+FREE_KEYS = (
+    "data.source",
+    "data.outside",
+    "data.class_map",
+    "train.devices",
+    "train.checkpoint_steps",
+    "train.score_epochs",
+)
 
 
 class RunFolder:

@@ -13,6 +13,8 @@ from leafjax.progress import log
 from leafjax.runs.experiment import METRICS
 from leafjax.runs.folder import RunFolder
 from leafjax.runs.sweep_plan import Plan
+from leafjax.training.material import gather
+from leafjax.workflows.outside import check_outside, score_outside, unscored_outside
 from leafjax.workflows.train import check_run, check_workdir, dataset_of, train
 
 # Runs that differ only in these use the same compiled steps.
@@ -37,6 +39,8 @@ class Training:
 
     def photos(self, config: ConfigDict) -> dict[str, Any]:
         dataset = dataset_of(config)
+        if config.data.outside:
+            check_outside(config, gather(config).dataset.classes)
         return {
             "fingerprint": dataset.fingerprint,
             "photos": len(dataset.paths),
@@ -46,7 +50,7 @@ class Training:
 
     def is_finished(self, config: ConfigDict, run: RunFolder) -> bool:
         run.check(config)
-        return run.is_finished(config) and run.report.exists()
+        return run.is_finished(config) and run.report.exists() and not unscored_outside(run, config)
 
     def run(self, config: ConfigDict, run: RunFolder) -> dict[str, Any]:
         settings = flattened(config)
@@ -57,6 +61,8 @@ class Training:
         self._compiled.add(kind)
         # The last run's arrays hang on in reference cycles, and Python's collector does not know their size.
         gc.collect()
+        if run.is_finished(config):
+            score_outside(run, config)
         results = train(checked(config, {"train.devices": 1} if self._one_device else {}), run.path)
         metric = self._experiment.metric
         log.info(f"Test {METRICS[metric]}: {results['test'][metric]:.4f}\n")
