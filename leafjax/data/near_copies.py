@@ -3,6 +3,7 @@
 Hashes propose a few partners for each photo, and the thumbnails themselves then confirm or reject them.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +18,8 @@ _ROUNDS, _BITS_CHOSEN = 48, 20
 _MOST_BITS_OFF = 12
 _PARTNERS = 4  # of one photo in one round, however many share its bits
 
-# Confirming. All but the correlation are in levels out of 255.
+# Confirming. Details and differences are in levels out of 255.
+_FAINTEST_DETAIL, _FEWEST_DETAILS = 2, 8  # a photo with fewer such cells is blank
 _STRONGEST_DETAIL = 4  # so that a leaf's outline, which other leaves share, does not drown its texture
 _LEAST_CORRELATION = 0.93
 _MOST_OFF, _MOST_TINT_OFF = 12, 8
@@ -31,9 +33,14 @@ def same_picture(signatures: Sequence[str]) -> Int[np.ndarray, " photos"]:
     """For each photo, the first that a chain of near copies links it to. One with no signature has none."""
     texts = sorted(set(signatures) - {""})  # so that the order of the photos changes nothing
     grey, tint = thumbnails(texts)
-    marked = np.flatnonzero(np.concatenate([_has_detail(part) for part in _chunks(grey)]))
-    grey, tint = grey[marked], tint[marked]
-    pairs = np.concatenate([part[_confirmed(grey, tint, part)] for part in _chunks(_proposed(grey))])
+    detail = np.concatenate([_detail(part) for part in _chunks(grey)])
+    # Blank photos look alike, but that does not make them copies.
+    marked = np.flatnonzero(
+        np.count_nonzero(np.abs(detail) >= 9 * _FAINTEST_DETAIL, (1, 2)) >= _FEWEST_DETAILS
+    )
+    grey, tint, detail = grey[marked], tint[marked], detail[marked]
+    pairs = np.concatenate([part[_same_texture(detail, part)] for part in _chunks(_proposed(grey))])
+    pairs = np.concatenate([part[_same_levels(grey, tint, part)] for part in _chunks(pairs)])
     links = coo_array((np.ones(len(pairs)), (pairs[:, 0], pairs[:, 1])), (len(grey), len(grey)))
     picture = dict(
         zip([texts[i] for i in marked], connected_components(links, directed=False)[1], strict=True)
@@ -63,17 +70,21 @@ def _orientations(squares: Shaped[np.ndarray, "*n side side"]) -> list[np.ndarra
     ]
 
 
-def _detail(grey: _Grey) -> Float[np.ndarray, "n 16 16"]:
-    """How far each cell stands out from the mean of the nine around it."""
-    padded = np.pad(grey.astype(np.float32), [(0, 0), (1, 1), (1, 1)], "edge")
+def _sides(cells: np.ndarray, pairs: _Pairs) -> Float[np.ndarray, "2 pairs cells"]:
+    """The cells of each pair's two photos, the same way up."""
+    both = cells[pairs[:, :2].T]
+    for turn in range(1, 8):
+        chosen = pairs[:, 2] == turn
+        both[1, chosen] = _orientations(both[1, chosen])[turn]
+    return both.reshape(2, len(pairs), math.prod(cells.shape[1:])).astype(np.float32)
+
+
+def _detail(grey: _Grey) -> Int[np.ndarray, "n 16 16"]:
+    """How far each cell stands out from the mean of the nine around it, in ninths of a level."""
+    padded = np.pad(grey.astype(np.int16), [(0, 0), (1, 1), (1, 1)], "edge")
     rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-    around = (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
-    return (grey - around).clip(-_STRONGEST_DETAIL, _STRONGEST_DETAIL)
-
-
-def _has_detail(grey: _Grey) -> Bool[np.ndarray, " n"]:
-    """Blank photos look alike, but that does not make them copies."""
-    return (np.abs(_detail(grey)) >= _STRONGEST_DETAIL / 2).sum((1, 2)) >= SIDE / 2
+    ninths = 9 * padded[:, 1:-1, 1:-1] - (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:])
+    return ninths.clip(-9 * _STRONGEST_DETAIL, 9 * _STRONGEST_DETAIL).astype(np.int8)
 
 
 def _hashes(grey: _Grey) -> UInt64[np.ndarray, "n 8"]:
@@ -107,22 +118,22 @@ def _proposed(grey: _Grey) -> _Pairs:
     return np.stack([by_contrast[one], by_contrast[other], turn], 1)
 
 
-def _confirmed(grey: _Grey, tint: UInt8[np.ndarray, "n 2 2 2"], pairs: _Pairs) -> Bool[np.ndarray, " pairs"]:
-    """Whether the texture is the same, the colours are, and no one place differs."""
-    first, second, turn = pairs.T
+def _same_texture(detail: Int[np.ndarray, "n 16 16"], pairs: _Pairs) -> Bool[np.ndarray, " pairs"]:
+    one, other = _sides(detail, pairs)
+    return np.vecdot(one, other) >= _LEAST_CORRELATION * np.sqrt(
+        np.vecdot(one, one) * np.vecdot(other, other)
+    )
 
-    def aligned(cells: np.ndarray) -> np.ndarray:
-        return np.stack(_orientations(cells[second]))[turn, np.arange(len(pairs))]
 
-    both = np.stack([grey[first], aligned(grey)])
-    one, other = (_detail(side).reshape(-1, SIDE**2) for side in both)
-    correlation = np.vecdot(one, other) / np.sqrt(np.vecdot(one, one) * np.vecdot(other, other))
-    levels = both.reshape(2, -1, SIDE**2).astype(np.float32)
+def _same_levels(
+    grey: _Grey, tint: UInt8[np.ndarray, "n 2 2 2"], pairs: _Pairs
+) -> Bool[np.ndarray, " pairs"]:
+    """Whether the colours agree and, at equal brightness and contrast, no one place differs."""
+    levels, tints = _sides(grey, pairs), _sides(tint, pairs)
     levels -= levels.mean(-1, keepdims=True)
     contrast = levels.std(-1, keepdims=True)
     levels *= contrast.max(0) / contrast
     off = np.abs(levels[0] - levels[1])
     # Re-saving spreads its errors over a photo. Another leaf before the same background differs in one place.
     allowed = np.minimum(_MOST_OFF, 2 + 8 * off.mean(1))
-    tint_off = np.abs(tint[first].astype(int) - aligned(tint)).max((1, 2, 3))
-    return (correlation >= _LEAST_CORRELATION) & (off.max(1) <= allowed) & (tint_off <= _MOST_TINT_OFF)
+    return (off.max(1) <= allowed) & (np.abs(tints[0] - tints[1]).max(1) <= _MOST_TINT_OFF)

@@ -85,8 +85,8 @@ def test_blank_photos_are_copies_of_nothing():
 
 
 def test_a_crowd_of_copies_is_joined_without_comparing_every_pair(images, monkeypatch):
-    compared, confirm = [], near_copies._confirmed
-    monkeypatch.setattr(near_copies, "_confirmed", lambda *a: compared.append(len(a[-1])) or confirm(*a))
+    compared, confirm = [], near_copies._same_texture
+    monkeypatch.setattr(near_copies, "_same_texture", lambda *a: compared.append(len(a[-1])) or confirm(*a))
     grey = thumbnails([signature(images[0])])[0][..., None].repeat(3, -1)
     crowd = signed(grey + np.random.default_rng(0).normal(0.5, 0.5, (2000, 16, 16, 1)))
     assert set(same_picture(crowd + crowd[:1] * 2000)) == {0}
