@@ -13,13 +13,14 @@ from tests.mishaps import FULL_DISK, outcome, struck
 
 # Two epochs of three steps, on stored features.
 RECIPE = {"model.freeze": "stem", "train.checkpoint_steps": 2}
+WORKDIR = "essai [1], é"
 # In the order in which a run comes to them, each with the folder that it writes in next.
 MOMENTS = {
     r"open .*healthy/leaf9\.png": "cache",
     r"os.rename .*features-.*progress\.json": "cache",
-    r"step 3 ": "run",
-    r"open .*checkpoints/6\..*progress": "run",
-    r"open .*weights\.safetensors": "run",
+    r"step 3 ": WORKDIR,
+    r"open .*checkpoints/6\..*progress": WORKDIR,
+    r"open .*weights\.safetensors": WORKDIR,
 }
 STATUSES = {signal.SIGKILL: -9, signal.SIGTERM: -15, signal.SIGINT: 130, FULL_DISK: 1}
 
@@ -36,21 +37,21 @@ def test_a_run_struck_while_caching_training_and_saving_ends_bit_identical(
     mishap, undisturbed, tiny_file, leaves, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setenv("LEAFJAX_CACHE", str(tmp_path / "cache"))
-    command = ["train", f"--config={tiny_file}", f"--data={leaves}", f"--workdir={tmp_path / 'run'}"]
+    command = ["train", f"--config={tiny_file}", f"--data={leaves}", f"--workdir={tmp_path / WORKDIR}"]
     command += [f"--config.{key}={value}" for key, value in RECIPE.items()]
     for moment, folder in MOMENTS.items():
         status, errors = struck(command, mishap, moment)
         assert status == STATUSES[mishap] and "Traceback" not in errors, (moment, errors)
         if mishap == FULL_DISK:
-            assert str(tmp_path / folder) in errors.splitlines()[-1]
+            assert all(part in errors.splitlines()[-1] for part in (str(tmp_path / folder), "File too large"))
         if mishap == signal.SIGINT:
             assert errors.splitlines()[-1].startswith("leafjax: interrupted. The same command goes on")
     with caplog.at_level("INFO", "leafjax"):
         assert run(command) == 0
     assert "Resuming at step 6 of 6" in caplog.text
-    assert outcome(tmp_path / "run") == undisturbed
+    assert outcome(tmp_path / WORKDIR) == undisturbed
     assert not [
-        path for path in (tmp_path / "run").rglob("*") if "partial" in path.name or "tmp" in path.name
+        path for path in (tmp_path / WORKDIR).rglob("*") if "partial" in path.name or "tmp" in path.name
     ]
 
 

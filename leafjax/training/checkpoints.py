@@ -1,6 +1,8 @@
 """Orbax checkpoints by step. They hold plain arrays, so a run resumes on any number of devices."""
 
+import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,9 +28,20 @@ class Checkpoints:
         options = ocp.CheckpointManagerOptions(
             max_to_keep=1, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
-        self._manager = ocp.CheckpointManager(
-            folder.resolve(), options=options, item_names=("arrays", "progress")
-        )
+        # TensorStore would take a backslash for a slash, and write somewhere else.
+        if re.search(r"[\\\ud800-\udfff]", folder.resolve().as_posix()):
+            raise LeafjaxError(
+                f"checkpoints cannot be kept in {folder.resolve()}, as the path has a backslash or is not UTF-8. "
+                "Choose another workdir."
+            )
+        handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()
+        # Orbax's OCDBT format is still read, but cannot be written below a folder with brackets in its name.
+        arrays, progress = ocp.StandardCheckpointHandler(use_ocdbt=False), ocp.JsonCheckpointHandler()
+        for kind in (ocp.args.StandardSave, ocp.args.StandardRestore):
+            handlers.add("arrays", kind, arrays)
+        for kind in (ocp.args.JsonSave, ocp.args.JsonRestore):
+            handlers.add("progress", kind, progress)
+        self._manager = ocp.CheckpointManager(folder.resolve(), options=options, handler_registry=handlers)
         self._next_time = time.monotonic() + _SHORTEST_WAIT
 
     def progress(self) -> dict[str, Any] | None:
@@ -72,11 +85,11 @@ class Checkpoints:
         packed = np.concatenate([np.ravel(leaf).view(np.uint32) for leaf in jax.tree.leaves(arrays)])
         items = {"arrays": ocp.args.StandardSave({"packed": packed}), "progress": ocp.args.JsonSave(progress)}
         try:
-            with writing_to(self._folder):
-                self._manager.save(step, args=ocp.args.Composite(**items))
+            # On another thread, so that Ctrl-C waits for the checkpoint and does not land in Orbax's event loop.
+            with writing_to(self._folder), ThreadPoolExecutor(1) as pool:
+                pool.submit(self._manager.save, step, args=ocp.args.Composite(**items)).result()
         except ValueError as error:  # how TensorStore reports a full disk
-            raise LeafjaxError(
-                f"cannot save a checkpoint in {self._folder}: {str(error).partition(' [')[0]}"
-            ) from error
+            cause = str(error).partition(" [source locations")[0].rpartition(": ")[2].partition(" [")[0]
+            raise LeafjaxError(f"cannot save a checkpoint in {self._folder}: {cause}.") from error
         end = time.monotonic()
         self._next_time = end + float(np.clip(_PATIENCE * (end - start), _SHORTEST_WAIT, _LONGEST_WAIT))
