@@ -161,6 +161,7 @@ KEYS: dict[str, tuple[Any, Check]] = {
     "model.hidden": ((), _several(_whole(1))),
     "model.activation": ("relu", _choice("relu", "tanh")),
     "model.dropout": (None, _optional(_number(0, 0.99))),
+    "model.blank_classifier": (False, _switch),
     "model.crops": ((), _several(_PART)),
     "optimizer.name": ("adamw", _choice("sgdm", "adamw", "muon")),
     "optimizer.learning_rate": (1e-3, _POSITIVE),

@@ -62,6 +62,7 @@ def joined(datasets: Mapping[str, Dataset]) -> Dataset:
         labels=np.concatenate([part.labels for part in parts]),
         classes=first.classes,
         digests=listed("digests"),
+        signatures=listed("signatures"),
         groups=listed("groups", prefixed=True),
         rules={rule: sum(part.rules.get(rule, 0) for part in parts) for one in parts for rule in one.rules},
         given_subsets=listed("given_subsets"),

@@ -43,6 +43,8 @@ def starting_model(
             seed=config.seed,
             **blueprint._asdict(),
         )
+        if settings.blank_classifier:
+            network.head.classifier.kernel[...] *= 0
         mean, std = normalisation(settings.name, settings.weights)
     thresholds = Thresholds(*(segmentation[name] for name in Thresholds._fields))
     preprocessing = Preprocessing(
