@@ -20,10 +20,10 @@ from leafjax.models.network import Features, Logits, Network
 Traits = Float[np.ndarray, "photos traits"]
 
 _MOST_AXES = 256
-_FOLDS = 4
-# The limit is this many times the distance that 95% of unseen groups' photos stay within. The rest is room for
-# another day's light and another background.
-_MARGIN = 1.3
+_FOLDS = 8
+# The limit, as multiples of quantiles of unseen groups' distances; the larger counts. The first leaves room for
+# another day's light and background. The second takes over where some training photos are of another kind.
+_MARGINS = {0.5: 1.85, 0.95: 1.2}
 
 
 def probed_stage(stages: Sequence[str], frozen: Sequence[str]) -> str:
@@ -73,13 +73,14 @@ class Gaussian(NamedTuple):
         photos, width = traits.shape
         centre, spread = traits.mean(0), traits.std(0)
         scale = spread + 0.05 * spread.mean() + 1e-6  # a channel may be dead
-        _, singular, axes = np.linalg.svd((traits - centre) / scale, full_matrices=False)
-        # Few photos tell few axes apart from chance.
-        kept, variances = min(width, photos // 3, _MOST_AXES), singular**2 / photos
+        standard = ((traits - centre) / scale).astype(float)
+        # Through the photos' Gram matrix, whose size does not depend on the network's width.
+        squares, vectors = np.linalg.eigh(standard @ standard.T)
+        squares, vectors = squares[::-1].clip(1e-6), vectors.T[::-1]
+        kept = min(width, photos // 3, _MOST_AXES)  # few photos tell few axes apart from chance
+        axes, variances = vectors[:kept] @ standard / np.sqrt(squares[:kept, None]), squares / photos
         variances = np.append(variances[:kept], variances[kept:].sum() / max(width - kept, 1)) + 0.01
-        return cls(
-            *(np.ascontiguousarray(part, np.float32) for part in (centre, scale, axes[:kept], variances))
-        )
+        return cls(*(np.ascontiguousarray(part, np.float32) for part in (centre, scale, axes, variances)))
 
     def distances(self, traits: Traits) -> Float[np.ndarray, " photos"]:
         standard = (traits - self.centre) / self.scale
@@ -101,7 +102,7 @@ class Reference(NamedTuple):
         names, numbers = np.unique(groups, return_inverse=True)
         folds = (numbers if len(names) >= _FOLDS else np.arange(len(traits))) % _FOLDS
         unseen = [Gaussian.fit(traits[folds != fold]).distances(traits[folds == fold]) for fold in set(folds)]
-        limit = _MARGIN * float(np.quantile(np.concatenate(unseen), 0.95))
+        limit = max(float(np.quantile(np.concatenate(unseen), q)) * margin for q, margin in _MARGINS.items())
         return cls(stage, max(limit, 1.0), Gaussian.fit(traits))
 
     def novelty(self, traits: Traits) -> Float[np.ndarray, " photos"]:
