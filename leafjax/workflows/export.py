@@ -15,6 +15,8 @@ def export(run: str | os.PathLike, onnx: str | os.PathLike) -> Path:
     The file takes float32 NHWC RGB photos, 0 to 255, at the model's size, and returns probabilities. Masking,
     crops, normalisation, calibration and class names are inside. It is run against the model before it is kept.
     """
+    if not isinstance(run, str | os.PathLike):
+        raise LeafjaxError("export takes the folder of one run. An ensemble cannot be exported as one file.")
     if missing := [name for name in ("onnx", "onnxruntime") if not find_spec(name)]:
         raise LeafjaxError(
             f"export needs {' and '.join(missing)}, from leafjax's onnx extra: pip install {' '.join(missing)}"

@@ -40,6 +40,10 @@ OVERFLOWING = {
 
 
 def _same(operator: str, graph: Graph, *operands: Value, **_: Any) -> str:
+    x, y = operands[0], operands[-1]
+    if len(x.shape) >= 4 and y.shape[-2:] == (1, 3) and x.shape[-1] == 3:
+        # onnxruntime would go three colours at a time, which is far slower than a row at a time.
+        operands = (x, graph.expand(y, (*y.shape[:-2], *x.shape[-2:])))
     return graph.add(operator, *operands)
 
 

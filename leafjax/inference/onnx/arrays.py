@@ -52,7 +52,7 @@ def _slice(
 
 def _dynamic_slice(graph: Graph, x: Value, *starts: Value, slice_sizes: Shape) -> str:
     name = x.name
-    for axis in np.flatnonzero(np.subtract(x.shape, slice_sizes)):
+    for axis in np.flatnonzero(np.subtract(x.shape, slice_sizes)).tolist():
         require_fixed(x, [axis])
         start = graph.add("Clip", graph.reshape(starts[axis], [1]), 0, x.shape[axis] - slice_sizes[axis])
         name = graph.add("Slice", name, start, graph.add("Add", start, slice_sizes[axis]), [axis])

@@ -41,7 +41,7 @@ def _split(x: Array, *, sizes: Sequence[int], axis: int) -> list[Array]:
 REWRITES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("copy", "optimization_barrier", "stop_gradient"), lambda *operands: operands),
     "clamp": lambda low, x, high: lax.min(lax.max(x, low), high),
-    "erfc": lambda x: 1 - lax.erf(x),
+    "erfc": lambda x, **_: 1 - lax.erf(x),
     "expm1": lambda x, **_: lax.exp(x) - 1,
     "log1p": lambda x, **_: lax.log(1 + x),
     "ne": lambda x, y: ~(x == y),

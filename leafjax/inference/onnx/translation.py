@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 import onnx
-from jax.extend.core import JaxprEqn, Literal
+from jax.extend.core import Literal
 
 from leafjax.errors import LeafjaxError
 from leafjax.inference.onnx import arithmetic, arrays
@@ -40,11 +40,8 @@ def _call(graph: Graph, traced: Any, inputs: Sequence[Value]) -> list[Value]:
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *inputs], strict=True))
 
     def read(atom: Any) -> Value:
-        return (
-            graph.constant(np.asarray(atom.val, atom.aval.dtype))
-            if isinstance(atom, Literal)
-            else values[atom]
-        )
+        dtype = atom.aval.dtype
+        return graph.constant(np.asarray(atom.val, dtype)) if isinstance(atom, Literal) else values[atom]
 
     for equation in jaxpr.eqns:
         try:
@@ -58,8 +55,11 @@ def _call(graph: Graph, traced: Any, inputs: Sequence[Value]) -> list[Value]:
     return [read(atom) for atom in jaxpr.outvars]
 
 
-def _apply(graph: Graph, equation: JaxprEqn, operands: list[Value]) -> list[Value]:
+def _apply(graph: Graph, equation: Any, operands: list[Value]) -> list[Value]:
     primitive, params = equation.primitive.name, equation.params
+    if primitive == "jit" and params["name"] == "leaky_relu" and len(operands) == 1:
+        # As one node, it is fused into the convolution before it. JAX's default slope is ONNX's too.
+        return [operands[0]._replace(name=graph.add("LeakyRelu", *operands))]
     if primitive in _CALLS:
         return _call(graph, params[_CALLS[primitive]], operands)
     if primitive in REWRITES:
