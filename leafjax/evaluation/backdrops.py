@@ -42,7 +42,7 @@ def backdrop(
     return frame[:size, :size].round().clip(0, 255).astype(np.uint8)
 
 
-def pasted(photo: Picture, mask: Mask, background: np.ndarray) -> Picture:
-    """The leaf on a picture or a colour. Its edge fades inwards, so that none of its own background comes along."""
+def pasted(photo: Picture, mask: Mask, background: Picture) -> Picture:
+    """The leaf on a backdrop. Its edge fades inwards, so that none of its own background comes along."""
     cover = (ndimage.uniform_filter(mask.astype(np.float32), 3) * mask)[..., None]
     return np.rint(cover * photo + (1 - cover) * background).astype(np.uint8)

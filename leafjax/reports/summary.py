@@ -80,8 +80,8 @@ def _shortcuts(tests: dict[str, Any]) -> str:
     table = Table(
         "shortcuts", title, ["shown", "accuracy", "balanced accuracy", "uncertain"], rows, {"shown"}
     )
-    chance = 1 / sum(bool(row["photos"]) for row in whole["per_class"].values())
+    chance = 1 / len(whole["per_class"])
     return (
-        f"{as_text(table)}\nGuessing among these classes gives a balanced accuracy of {chance:.1%}. After the swap, "
+        f"{as_text(table)}\nGuessing gives a balanced accuracy of {chance:.1%}. After the swap, "
         f"{tests['swapped']['follows_background']:.1%} of photos are given their background's class."
     )

@@ -24,8 +24,6 @@ def shortcut_scores(exam: Exam) -> dict[str, Any]:
             "shortcut tests need photos of two classes or more in which the auto mask finds a leaf on a plain "
             f"background. It found one in {len(rows):,} of the {len(exam.rows):,} photos."
         )
-    # One colour for all, so it tells nothing; and a usual one, since black would be a surprise of its own.
-    plain = np.median(colours, axis=0)
     kin, strangers = _donors(labels, random)
 
     def mask(i: int) -> np.ndarray:
@@ -34,9 +32,11 @@ def shortcut_scores(exam: Exam) -> dict[str, Any]:
     def background(i: int) -> np.ndarray:
         return backdrop(background_tiles(pixels[rows[i]], mask(i)), pixels.shape[2], random)
 
+    # One background for all, so it tells nothing; and a usual one, since a flat colour is a surprise of its own.
+    usual = background(int(np.abs(colours - np.median(colours, axis=0)).sum(1).argmin()))
     forms = {
         "whole": lambda i: pixels[rows[i]],
-        "leaf": lambda i: pasted(pixels[rows[i]], mask(i), plain),
+        "leaf": lambda i: pasted(pixels[rows[i]], mask(i), usual),
         "background": background,
         "same_class": lambda i: pasted(pixels[rows[i]], mask(i), background(kin[i])),
         "swapped": lambda i: pasted(pixels[rows[i]], mask(i), background(strangers[i])),

@@ -51,7 +51,7 @@ def test_being_unlike_comes_before_being_close():
     "overrides",
     [
         {"data.fractions": (0.8, 0, 0.2), "model.freeze": "stem"},
-        {"segmentation.method": "paper", "model.freeze": "trunk"},
+        {"segmentation.method": "auto", "model.freeze": "trunk"},
     ],
 )
 def test_new_leaves_are_familiar_and_other_things_are_not(overrides, tiny, leaves, tmp_path):
