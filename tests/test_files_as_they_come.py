@@ -152,7 +152,7 @@ def test_a_transparent_reference_is_turned_upright_with_its_transparency(suffix,
 
 @pytest.mark.parametrize(
     ("counts", "message"),
-    [((), "no photos"), ((9,), "one class"), ((9, 2), "'1' is too small"), ((9, 9, -1), "2/empty.jpg")],
+    [((), "no photos"), ((9,), "one class"), ((9, 2), "'1' is too small"), ((9, 9), "empty.jpg")],
     ids=["empty", "one class", "small class", "unreadable"],
 )
 def test_train_refuses_in_one_line_and_leaves_nothing(
@@ -161,8 +161,8 @@ def test_train_refuses_in_one_line_and_leaves_nothing(
     (source := tmp_path / "photos").mkdir()
     for label, count in enumerate(counts):
         write_leaves(source, {str(label): label}, count)
-        if count < 0:
-            (source / f"{label}/empty.jpg").touch()
+    if message.endswith(".jpg"):
+        (source / "0" / message).touch()
     workdir = tmp_path / "run"
     assert leafjax_command("train", f"--config={tiny_file}", f"--data={source}", f"--workdir={workdir}") == 1
     [line] = capsys.readouterr().err.splitlines()
