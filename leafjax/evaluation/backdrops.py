@@ -11,8 +11,8 @@ _TILES_ACROSS = 16
 _LEAST_CLEAR_TILES = 4
 
 
-def background_tiles(photo: Picture, mask: Mask) -> Float[np.ndarray, "tiles side side 3"] | None:
-    """Small squares of plain background, each shifted to its median colour; None if too little of it shows.
+def background_tiles(photo: Picture, mask: Mask) -> Float[np.ndarray, "tiles side side 3"]:
+    """Small squares of plain background, each shifted to its median colour; none if too little of it shows.
 
     They keep clear of the leaf's edge. The half that is least like the median is dropped too: that is where
     shadows are, and any tissue that the mask has missed.
@@ -26,7 +26,7 @@ def background_tiles(photo: Picture, mask: Mask) -> Float[np.ndarray, "tiles sid
 
     tiles = cut(photo)[~cut(ndimage.maximum_filter(mask, side + 1)).any((1, 2, 3))].astype(np.float32)
     if len(tiles) < _LEAST_CLEAR_TILES:
-        return None
+        return tiles[:0]
     colour = np.median(tiles.mean((1, 2)), axis=0)
     tiles = tiles[np.abs(tiles - colour).mean((1, 2, 3)).argsort()[: len(tiles) // 2]]
     return tiles - tiles.mean((1, 2), keepdims=True) + colour

@@ -49,7 +49,9 @@ def reliability(confidence: Column, right: Bool[np.ndarray, " photos"]) -> Relia
     return Reliability(photos, np.bincount(bins, confidence) / photos, np.bincount(bins, right) / photos)
 
 
-def accuracy_by_coverage(confidence: Column, right: Bool[np.ndarray, " photos"]) -> tuple[np.ndarray, ...]:
+def accuracy_by_coverage(
+    confidence: Column, right: Bool[np.ndarray, " photos"]
+) -> tuple[np.ndarray, np.ndarray]:
     """For each threshold on confidence, from the highest: the share of photos that reach it, and their accuracy."""
     _, steps, photos = np.unique(-confidence, return_inverse=True, return_counts=True)
     return photos.cumsum() / len(right), np.bincount(steps, right).cumsum() / photos.cumsum()

@@ -134,7 +134,7 @@ def model_folder(run: Run) -> Path | None:
 
 
 @overload
-def load(run: Run) -> Model: ...
+def load(run: Run) -> Model: ...  # type: ignore[overload-overlap]  # a str is a sequence of str
 @overload
 def load(run: Sequence[Run]) -> Ensemble: ...
 def load(run: Run | Sequence[Run]) -> Model | Ensemble:

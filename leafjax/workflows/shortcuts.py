@@ -62,7 +62,7 @@ def _take_apart(exam: Exam) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarr
     for rows in np.split(exam.rows, range(CHUNK, len(exam.rows), CHUNK)):
         photos = exam.dataset.pixels[np.resize(rows, CHUNK)]  # one shape, so one compilation
         for row, photo, mask, found in zip(rows, photos, *map(np.asarray, find_leaves(photos)), strict=False):
-            if found and (tiles := background_tiles(photo, mask)) is not None:
+            if found and len(tiles := background_tiles(photo, mask)):
                 kept.append(row)
                 packed.append(np.packbits(mask, axis=-1))
                 colours.append(tiles.mean((0, 1, 2)))

@@ -4,7 +4,7 @@ from scipy import stats
 
 from leafjax import Experiment, default_config
 from leafjax.cli.main import run
-from leafjax.files import read_records
+from leafjax.files import read_records, write_json
 from leafjax.reports.sweep import write_sweep_report
 from leafjax.reports.sweep_differences import differences_table
 from leafjax.reports.sweep_results import SweepResults
@@ -81,6 +81,25 @@ def test_pairs_are_the_seeds_that_both_arms_have(tmp_path):
     folder = made_up_sweep(tmp_path, frozen, lambda job: scores[job.settings["model.freeze"]][job.seed])
     [record] = differences_table(SweepResults(folder)).records
     assert (record["seeds"], record["difference"]) == (2, pytest.approx(-0.1))
+
+
+def test_other_sets_stand_beside_the_test_score_and_change_no_verdict(tmp_path):
+    frozen = experiment(axes={"model.freeze": ["none", "trunk"]}, seeds=3)
+    scores = {"none": [0.9, 0.91, 0.92], "trunk": [0.8, 0.82, 0.81]}
+    folder = made_up_sweep(tmp_path, frozen, lambda job: scores[job.settings["model.freeze"]][job.seed])
+    [before] = differences_table(SweepResults(folder)).records
+    for job in folder.record()["runs"]:
+        results = folder.run(job).results()
+        halved = {"<farm>": results["test"] | {"accuracy": results["test"]["accuracy"] / 2}}
+        write_json(
+            folder.run(job).metrics, results | {"sources": halved, "outside": halved if job.seed else {}}
+        )
+    test, source, outside = differences_table(SweepResults(folder)).records
+    assert test == before
+    assert (source["scored_on"], source["difference"]) == ("test from <farm>", pytest.approx(-0.05))
+    assert (outside["scored_on"], outside["seeds"]) == ("outside set <farm>", 2)
+    assert "45.75 ± 0.35 (2 of 3)" in write_sweep_report(folder)
+    assert "<farm>" not in folder.report.read_text()
 
 
 def test_a_sweep_with_nothing_finished(tmp_path):
