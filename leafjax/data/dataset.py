@@ -40,7 +40,7 @@ class Dataset:
     leaves: Int[np.ndarray, " photos"] | None = None
     # A photo, and one in another group that was taken just before or after it.
     neighbours: Int[np.ndarray, "pairs 2"] = field(default_factory=lambda: np.empty((0, 2), np.int32))
-    signatures: list[str] = field(default_factory=list)  # by which `near_copies.copies_among` knows a photo
+    signatures: list[str] = field(default_factory=list)  # by which `near_copies` knows a photo
 
 
 def load_dataset(

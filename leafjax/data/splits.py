@@ -28,8 +28,6 @@ def split(dataset: Dataset, method: str, fractions: tuple[float, float, float], 
         raise LeafjaxError(
             f"data.fractions must be shares for train, validation and test that add up to 1, not {fractions}."
         )
-    if len(dataset.classes) < 2:
-        raise LeafjaxError(f"the data has one class, {dataset.classes[0]!r}. Training needs at least two.")
 
     subsets = _given(dataset)
     if (subsets == TEST).any():

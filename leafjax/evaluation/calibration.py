@@ -12,7 +12,11 @@ _BINS = 15
 _LOG_TEMPERATURES = (-3.0, 5.0)
 
 
-def fit_temperature(logits: Float[np.ndarray, "photos classes"], labels: Int[np.ndarray, " photos"]) -> float:
+def fit_temperature(
+    logits: Float[np.ndarray, "photos classes"],
+    labels: Int[np.ndarray, " photos"],
+    weights: Column | None = None,
+) -> float:
     """The divisor of the logits that makes the labels likeliest.
 
     Without a mistake among the photos that would be 0, and every answer certain. So, after Platt (1999), each label
@@ -25,7 +29,8 @@ def fit_temperature(logits: Float[np.ndarray, "photos classes"], labels: Int[np.
     targets = np.where(labels[:, None] == np.arange(classes), 1 - slip, slip / (classes - 1))
 
     def loss(log_temperature: float) -> float:
-        return -np.sum(targets * log_softmax(logits.astype(float) / np.exp(log_temperature), axis=1))
+        chances = log_softmax(logits.astype(float) / np.exp(log_temperature), axis=1)
+        return -np.average(np.sum(targets * chances, axis=1), weights=weights)
 
     return float(np.exp(minimize_scalar(loss, bounds=_LOG_TEMPERATURES, options={"xatol": 1e-7}).x))
 

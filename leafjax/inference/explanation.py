@@ -13,7 +13,6 @@ from jaxtyping import Array, Float, Int, UInt8
 from leafjax.errors import LeafjaxError
 from leafjax.inference.model import Model
 from leafjax.inference.preprocessing import Images, Preprocessing
-from leafjax.models import dinov2
 from leafjax.models.compiling import compiler_options, stored
 from leafjax.models.layers import FeatureMap
 
@@ -55,15 +54,14 @@ def _heatmap(
 ) -> Float[Array, "size size"]:
     network = nnx.merge(graph, weights)
     inputs = stored(preprocessing.normalised(preprocessing.masked(image)))
-    attends = isinstance(network.stages[network.stage_names[-1]], dinov2.Stage)
-    stage = network.stage_names[-2 if attends else -1]
+    stage = network.stage_names[-2 if network.attends else -1]
 
     def logit(maps: FeatureMap) -> Array:
         return network.head(network.pool(network.trunk(maps, after=stage)))[0, index]
 
     maps = stored(network.trunk(inputs, until=stage))
     gradient = jax.grad(logit)(maps)
-    if attends:
+    if network.attends:
         maps -= maps.mean((1, 2), keepdims=True)
     else:
         gradient = gradient.mean((1, 2), keepdims=True)

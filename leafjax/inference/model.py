@@ -49,6 +49,8 @@ class Learnt(NamedTuple):
     digest: str
     group: str
     split: str  # grouped: the other photos of its leaf may not score the model either
+    subset: str = "train"  # or validation
+    signature: str = ""  # by which its copies are known
 
 
 @dataclass

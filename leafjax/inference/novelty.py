@@ -26,9 +26,12 @@ _FOLDS = 8
 _MARGINS = {0.5: 1.85, 0.95: 1.2}
 
 
-def probed_stage(stages: Sequence[str], frozen: Sequence[str]) -> str:
-    """The middle stage, or the last frozen one if that is later: it is not tuned, and may be all that is stored."""
-    return stages[max(len(stages) // 2, len(frozen) - 1)]
+def probed_stage(network: Network, frozen: Sequence[str]) -> str:
+    """The middle stage, or the last frozen one if that is later: it is not tuned, and may be all that is stored.
+
+    A transformer's middle cannot yet tell a leaf from other things, so it is probed one stage later.
+    """
+    return network.stage_names[max(len(network.stage_names) // 2 + network.attends, len(frozen) - 1)]
 
 
 class Probe(NamedTuple):

@@ -27,8 +27,8 @@ class Preprocessing(NamedTuple):
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Preprocessing":
         thresholds = Thresholds(**{name: tuple(pair) for name, pair in record["thresholds"].items()})
-        lists = {name: tuple(value) for name, value in record.items() if isinstance(value, list)}
-        return cls(**record | lists | {"thresholds": thresholds})
+        fields: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}
+        return cls(**fields)._replace(thresholds=thresholds)
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"thresholds": self.thresholds._asdict()}

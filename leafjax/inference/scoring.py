@@ -1,6 +1,6 @@
 """Scoring a model's answers, on those labelled photos that it has not learnt from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from leafjax.evaluation.classes import match_classes
 from leafjax.evaluation.intervals import score_photos
 from leafjax.inference.doubt import UNLIKE, Answers, joined
 from leafjax.inference.ensemble import Ensemble
-from leafjax.inference.model import Learnt
+from leafjax.inference.learnt import already_learnt
 from leafjax.progress import progress_bar
 
 CHUNK = 64
@@ -45,16 +45,6 @@ def matched_labels(
         raise LeafjaxError("the class map leaves out every class.")
     places = dict(zip(names, match_classes(names, classes, class_map), strict=True))
     return np.array([places.get(name, -1) for name in dataset.classes])[dataset.labels]
-
-
-def already_learnt(dataset: Dataset, learnt: Iterable[Learnt]) -> np.ndarray:
-    """Which photos the model has learnt from, or, if its split was grouped, are of a leaf that it has."""
-    splits: dict[str, set[str]] = {}
-    for photo in learnt:
-        splits.setdefault(photo.digest, set()).add(photo.split)
-    photos = list(zip(dataset.digests, dataset.groups, strict=True))
-    leaves = {group for digest, group in photos if "grouped" in splits.get(digest, ())}
-    return np.array([digest in splits or group in leaves for digest, group in photos])
 
 
 class Exam(NamedTuple):
@@ -90,7 +80,7 @@ def set_exam(model: Ensemble, source: str, patterns: tuple[str, ...] = (), class
     datasets = {size: load_dataset(source, size, classes=patterns) for size in model.sizes}
     dataset = datasets[max(datasets)]
     labels = matched_labels(dataset, model.classes, class_map)
-    learnt = already_learnt(dataset, (photo for member in model.members for photo in member.learnt))
+    learnt = already_learnt(dataset, [photo for member in model.members for photo in member.learnt])
     if not len(rows := np.flatnonzero((labels >= 0) & ~learnt)):
         raise LeafjaxError(
             f"the model has learnt from every photo or leaf in {source}: nothing is left to score."

@@ -111,7 +111,9 @@ def dinov2_small(num_classes: int, *, rngs: nnx.Rngs) -> Network:
         "stage3": Stage(*blocks()),
         "stage4": Stage(*blocks(), _layer_norm(rngs)),
     }
-    return Network(stages, Head(2 * _WIDTH, num_classes, rngs=rngs))
+    network = Network(stages, Head(2 * _WIDTH, num_classes, rngs=rngs))
+    network.attends = True
+    return network
 
 
 _SHARED = {

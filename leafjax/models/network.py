@@ -90,6 +90,7 @@ class Network(nnx.Module):
         self.stages = nnx.Dict(stages)
         self.head = head
         self.least_size = 1
+        self.attends = False  # whether it is a transformer
 
     def trunk(self, x: FeatureMap, *, after: str | None = None, until: str | None = None) -> FeatureMap:
         """Run the stages after `after`, up to and including `until`."""

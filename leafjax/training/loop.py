@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy.special import log_softmax
 
 from leafjax.errors import LeafjaxError
 from leafjax.progress import log, progress_bar
@@ -117,7 +118,7 @@ def _end_epoch(trainer: Trainer, weights: Weights, progress: Progress) -> None:
     epoch = len(progress.history) + 1
     loss = accuracy = None
     if len(rows):
-        chances, labels = trainer.log_probabilities(weights, "validation"), trainer.dataset.labels[rows]
+        chances, labels = log_softmax(trainer.validate(weights).logits, axis=1), trainer.dataset.labels[rows]
         _require_finite(chances, progress)
         loss = -float(chances[np.arange(len(rows)), labels].mean())
         accuracy = float(np.mean(chances.argmax(1) == labels))

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 from ml_collections import ConfigDict
 
 from leafjax.cache import digest
 from leafjax.data.dataset import Dataset, load_dataset
-from leafjax.data.splits import describe_split, split
+from leafjax.data.splits import describe_split, leaked, split
 from leafjax.errors import LeafjaxError
+from leafjax.inference.learnt import already_learnt, learnt_from
 from leafjax.inference.model import Model
 from leafjax.models.registry import architecture
 from leafjax.progress import log
@@ -60,12 +61,16 @@ def gather(config: ConfigDict) -> Material:
         for name, part in zip(names, parts, strict=True)
     )
 
-    spoilt = _spoilt(dataset, subsets, sources, earlier)
+    spoilt = _spoilt(dataset, subsets, sources, earlier, data.split)
     subsets[spoilt] = "unused"
     if "test" not in subsets:
         raise LeafjaxError(
             "every test photo has been learnt from, through model.weights or another source, so nothing is left "
             "to score. Add new photos, or split as the earlier run did."
+        )
+    if leaked(dataset, subsets)[subsets == "test"].all():
+        raise LeafjaxError(
+            "every test photo is a copy of a learnt photo or shows its leaf: see `leafjax audit`."
         )
     if spoilt.any():
         description += f" {spoilt.sum():,} held-out photos are left out, as they have been learnt from."
@@ -75,13 +80,19 @@ def gather(config: ConfigDict) -> Material:
     return Material(dataset, subsets, sources, earlier, description, int(spoilt.sum()))
 
 
-def _spoilt(dataset: Dataset, subsets: np.ndarray, sources: np.ndarray, earlier: Model | None) -> np.ndarray:
-    digests, spoilt = np.array(dataset.digests), np.zeros(len(subsets), bool)
+def _spoilt(
+    dataset: Dataset, subsets: np.ndarray, sources: np.ndarray, earlier: Model | None, method: str
+) -> Bool[np.ndarray, " photos"]:
+    """Held-out photos that are learnt from elsewhere. A validation photo may serve for validation again."""
+    spoilt = np.zeros(len(subsets), bool)
     for source in np.unique(sources):
-        spoilt |= (sources == source) & np.isin(digests, digests[(sources != source) & (subsets == "train")])
-    if earlier:
-        spoilt |= np.isin(digests, [photo.digest for photo in earlier.learnt]) & (subsets == "test")
-    return spoilt & np.isin(subsets, ("validation", "test"))
+        learnt = learnt_from(dataset, np.where(sources == source, "unused", subsets), method)
+        learnt += earlier.learnt if earlier else ()
+        trained = [photo for photo in learnt if photo.subset == "train"]
+        for subset, known in (("test", learnt), ("validation", trained)):
+            if known:
+                spoilt |= (sources == source) & (subsets == subset) & already_learnt(dataset, known)
+    return spoilt
 
 
 def _tell_of_classes(dataset: Dataset, earlier: Model) -> None:

@@ -1,26 +1,18 @@
 """A run's calibration, and its scores on its held-out photos, with what each part of the work cost."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import Array
 from scipy.special import softmax
 
 from leafjax.data.splits import leaked
-from leafjax.errors import LeafjaxError
 from leafjax.evaluation.calibration import fit_temperature
-from leafjax.imaging.augmentation import Augmentation
 from leafjax.inference.doubt import LEAST_CONFIDENCE, Answers
-from leafjax.inference.novelty import Probe, Reference, probed_stage
+from leafjax.inference.novelty import Reference
 from leafjax.inference.scoring import score_answers
-from leafjax.models.chunks import in_chunks
-from leafjax.training import step
-from leafjax.training.feed import Block
-from leafjax.training.mesh import everywhere
-from leafjax.training.passes import compile_on_first_call, over_rows
-from leafjax.training.trainer import Trainer
+from leafjax.training.material import source_names
+from leafjax.training.step import Weights
+from leafjax.training.trainer import Outputs, Trainer
 
 # The most training photos in the reference, and the most validation photos that are also seen varied.
 _SAMPLE = 1000
@@ -34,104 +26,73 @@ class Scored(NamedTuple):
     answers: Answers  # to those
 
 
-def score(trainer: Trainer, weights: step.Weights) -> Scored:
+def score(trainer: Trainer, weights: Weights) -> Scored:
     """Fit the reference on training photos and the temperature on validation photos; then score."""
-    dataset, augmentation, watch = trainer.dataset, trainer.config.augmentation, trainer.watch
-    outputs, (validation, test) = (
-        _Outputs(trainer, weights),
-        (trainer.rows[s] for s in ("validation", "test")),
-    )
-    sound = ~leaked(dataset, _subsets(trainer))
-    if not sound[test].any():
-        raise LeafjaxError(
-            "every test photo is a copy of a learnt photo or shows its leaf: see `leafjax audit`."
-        )
-
-    def scores(rows: np.ndarray, answers: Answers) -> dict[str, Any]:
-        return score_answers(
-            dataset.labels[rows], answers, [dataset.groups[r] for r in rows], dataset.classes
-        )
-
-    def answers(logits: np.ndarray, traits: np.ndarray) -> Answers:
-        return Answers(softmax(logits / temperature, axis=1), reference.novelty(traits))
-
-    # Scenes stand for the photos that the model is meant for, so it must not find them strange.
-    scenes, temperature, results = augmentation.method == "scenes", 1.0, {}
+    dataset, watch = trainer.dataset, trainer.watch
+    validation, test = trainer.rows["validation"], trainer.rows["test"]
+    sound = ~leaked(dataset, trainer.subsets)
+    temperature = _temperature(trainer, weights, sound[validation]) if sound[validation].any() else 1.0
     with watch.part("validation"):
-        reference = _reference(trainer, outputs, also_varied=scenes or augmentation.held_out)
-        if len(fair := validation[sound[validation]]):
-            logits, traits = outputs(fair, "Validation", varied=augmentation.held_out)
-            extra = np.random.default_rng(0).permutation(fair)[: _SAMPLE * scenes]
-            seen = np.concatenate([logits, outputs(extra, "Scenes", varied=True)[0]]) if scenes else logits
-            temperature = fit_temperature(seen, dataset.labels[np.concatenate([fair, extra])])
-    if len(fair):
-        results["validation"] = scores(fair, answers(logits, traits))
+        reference = _reference(trainer, weights)
+
+    def answers(outputs: Outputs) -> Answers:
+        return Answers(softmax(outputs.logits / temperature, axis=1), reference.novelty(outputs.traits))
+
+    def scores(rows: np.ndarray, given: Answers, chosen: np.ndarray) -> dict[str, Any]:
+        groups = [dataset.groups[row] for row in rows[chosen]]
+        return score_answers(dataset.labels[rows[chosen]], given.of(chosen), groups, dataset.classes)
 
     before = watch.seconds["test"]
     with watch.part("test"):
-        tested = answers(*outputs(test, "Test", varied=augmentation.held_out))
-    counted = test[sound[test]], tested.of(sound[test])
-    results = {"test": scores(*counted)} | results
+        tested = answers(trainer.outputs(weights, test, "Test", varied=trainer.config.augmentation.held_out))
+    results: dict[str, Any] = {"test": scores(test, tested, sound[test])}
+    if sound[validation].any():
+        results["validation"] = scores(validation, answers(trainer.validate(weights)), sound[validation])
     if not sound[test].all():
-        results["test_with_leaks"] = scores(test, tested)
+        results["test_with_leaks"] = scores(test, tested, np.full(len(test), True))
+    if trainer.config.data.mix:
+        results["sources"] = {
+            name: scores(test, tested, chosen)
+            for source, name in enumerate(source_names(trainer.config))
+            if (chosen := sound[test] & (trainer.sources[test] == source)).any()
+        }
     results["doubt"] = {
         "temperature": temperature,
-        "validation_photos": len(fair),
+        "validation_photos": int(sound[validation].sum()),
         "least_confidence": LEAST_CONFIDENCE,
     }
     results["seconds"] = _seconds(trainer, watch.seconds["test"] - before)
-    return Scored(results, temperature, reference, *counted)
+    return Scored(results, temperature, reference, test[sound[test]], tested.of(sound[test]))
 
 
-def _subsets(trainer: Trainer) -> np.ndarray:
-    subsets = np.full(len(trainer.dataset.labels), "unused", object)
-    for name, rows in trainer.rows.items():
-        subsets[rows] = name
-    return subsets.astype(str)
+def _temperature(trainer: Trainer, weights: Weights, sound: np.ndarray) -> float:
+    """On the `sound` validation photos, with each source counting by its weight.
+
+    Scenes stand for the photos that the model is meant for, so it is calibrated on some of those too.
+    """
+    rows, logits = trainer.rows["validation"][sound], trainer.validate(weights).logits[sound]
+    if trainer.config.augmentation.method == "scenes":
+        extra = np.random.default_rng(0).permutation(rows)[:_SAMPLE]
+        with trainer.watch.part("validation"):
+            logits = np.concatenate([logits, trainer.outputs(weights, extra, "Scenes", varied=True).logits])
+        rows = np.concatenate([rows, extra])
+    sources = trainer.sources[rows]
+    shares = np.array(trainer.source_weights)[sources] / np.bincount(sources)[sources]
+    return fit_temperature(logits, trainer.dataset.labels[rows], shares)
 
 
-def _reference(trainer: Trainer, outputs: "_Outputs", *, also_varied: bool) -> Reference:
+def _reference(trainer: Trainer, weights: Weights) -> Reference:
     """From the first photos of each class that training draws, so that sources count by their weights."""
+    augmentation = trainer.config.augmentation
+    forms = (False, True) if augmentation.method == "scenes" or augmentation.held_out else (False,)
     drawn = np.array(list(dict.fromkeys(trainer.order.rows(range(trainer.order.epoch_steps)).ravel())))
     labels, ranks = trainer.dataset.labels[drawn], np.empty(len(drawn), int)
     for label in np.unique(labels):
         ranks[labels == label] = np.arange(np.sum(labels == label))
-    rows = drawn[np.sort(ranks.argsort(kind="stable")[: _SAMPLE // (1 + also_varied)])]
-    traits = [outputs(rows, "Reference", varied=varied)[1] for varied in (False, True)[: 1 + also_varied]]
-    groups = [trainer.dataset.groups[row] for row in rows] * len(traits)
-    return Reference.fit(outputs.stage, np.concatenate(traits), groups)
-
-
-class _Outputs:
-    """The logits and traits of photos, as they are or varied as in training. Every host must ask alike."""
-
-    def __init__(self, trainer: Trainer, weights: step.Weights):
-        recipe = trainer.recipe._replace(precision="float32")
-        self.stage = probed_stage(step.put_together(recipe.graph, weights).stage_names, recipe.frozen)
-        self._feed = trainer._feed
-        self._functions = [
-            partial(compile_on_first_call(_probed, (form, self.stage), trainer.watch), weights)
-            for form in (recipe._replace(augmentation=Augmentation()), recipe)
-        ]
-
-    def __call__(self, rows: np.ndarray, description: str, *, varied: bool) -> tuple[np.ndarray, np.ndarray]:
-        logits, traits = zip(*over_rows(self._functions[varied], self._feed, rows, description), strict=True)
-        return np.concatenate(logits), np.concatenate(traits)
-
-
-@partial(jax.jit, static_argnums=0)
-def _probed(setting: tuple[step.Recipe, str], weights: step.Weights, block: Block) -> tuple[Array, Array]:
-    (recipe, stage), (batch, keys) = setting, step._held_out(block)
-    probe = Probe(step.put_together(recipe.graph, weights), stage)
-    if "features" not in batch:
-        outputs = probe.outputs(recipe.preprocessing, step._photos(recipe, batch, keys))
-    elif recipe.frozen == probe.network.stage_names:
-        outputs = probe.head(batch["features"])
-    else:
-        outputs = probe.head(
-            in_chunks(lambda x: probe.pool(probe.trunk(x, recipe.frozen[-1])), batch["features"])
-        )
-    return jax.lax.with_sharding_constraint(outputs, everywhere(recipe.mesh))
+    rows = drawn[np.sort(ranks.argsort(kind="stable")[: _SAMPLE // len(forms)])]
+    traits = [trainer.outputs(weights, rows, "Reference", varied=varied).traits for varied in forms]
+    groups = [trainer.dataset.groups[row] for row in rows] * len(forms)
+    return Reference.fit(trainer.probed_stage, np.concatenate(traits), groups)
 
 
 def _seconds(trainer: Trainer, testing: float) -> dict[str, float]:

@@ -6,7 +6,8 @@ from ml_collections import ConfigDict
 from leafjax.data.dataset import Dataset
 from leafjax.errors import LeafjaxError
 from leafjax.imaging.masks import Thresholds
-from leafjax.inference.model import Blueprint, Learnt, Model, load, model_folder
+from leafjax.inference.learnt import learnt_from
+from leafjax.inference.model import Blueprint, Model, load, model_folder
 from leafjax.inference.preprocessing import Preprocessing
 from leafjax.models.conversion import CLASSIFIER
 from leafjax.models.create import create_model, empty_model, load_weights, normalisation, weights_of
@@ -55,10 +56,9 @@ def starting_model(
         thresholds,
         crops=settings.crops,
     )
-    # Validation photos choose between epochs and between runs, so they count as learnt from.
-    rows = np.flatnonzero(np.isin(subsets, ("train", "validation")))
-    learnt = [Learnt(dataset.digests[row], dataset.groups[row], config.data.split) for row in rows]
-    learnt = list(dict.fromkeys([*earlier.learnt, *learnt])) if earlier else learnt
+    learnt = dict.fromkeys(
+        [*(earlier.learnt if earlier else ()), *learnt_from(dataset, subsets, config.data.split)]
+    )
     synthetic = dataset.synthetic and (earlier.synthetic if earlier else True)
     return Model(network, blueprint, dataset.classes, preprocessing, tuple(learnt), synthetic)
 

@@ -13,11 +13,11 @@ from jaxtyping import Array, Float, Key
 from leafjax.imaging.augmentation import Augmentation, augment
 from leafjax.imaging.masks import apply_mask
 from leafjax.imaging.scenes import Leaves, scenes
-from leafjax.inference.features import pooled_features
+from leafjax.inference.novelty import Probe, probed_stage
 from leafjax.inference.preprocessing import Preprocessing
 from leafjax.models.chunks import in_chunks
 from leafjax.models.compiling import stored
-from leafjax.models.network import Features, Logits, Network
+from leafjax.models.network import Logits, Network
 from leafjax.models.precision import set_precision
 from leafjax.training.feed import Block
 from leafjax.training.mesh import everywhere
@@ -167,15 +167,19 @@ def frozen_features(recipe: Recipe, weights: Weights, block: Block) -> Array:
 
 
 @partial(jax.jit, static_argnums=0)
-def outputs(recipe: Recipe, weights: Weights, block: Block) -> tuple[Logits, Features]:
-    """The logits and pooled features of a block of one batch, in evaluation mode."""
+def outputs(recipe: Recipe, weights: Weights, block: Block) -> tuple[Logits, Float[Array, "batch traits"]]:
+    """The logits of a block of one batch, in evaluation mode, and the traits by which strange photos are told."""
     network = put_together(recipe.graph, weights, recipe.precision)
-    batch, keys = _held_out(block)
-    if "features" in batch:
-        features = in_chunks(partial(_remaining_trunk, network, recipe.frozen), batch["features"])
+    probe, (batch, keys) = Probe(network, probed_stage(network, recipe.frozen)), _held_out(block)
+    if "features" not in batch:
+        results = probe.outputs(recipe.preprocessing, _photos(recipe, batch, keys))
+    elif recipe.frozen == network.stage_names:
+        results = probe.head(batch["features"])
     else:
-        features = pooled_features(network, recipe.preprocessing, _photos(recipe, batch, keys))
-    return jax.lax.with_sharding_constraint((network.head(features), features), everywhere(recipe.mesh))
+        results = probe.head(
+            in_chunks(lambda x: probe.pool(probe.trunk(x, recipe.frozen[-1])), batch["features"])
+        )
+    return jax.lax.with_sharding_constraint(results, everywhere(recipe.mesh))
 
 
 @partial(jax.jit, static_argnums=0)

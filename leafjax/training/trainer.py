@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Float
 from ml_collections import ConfigDict
-from scipy.special import log_softmax
 
 from leafjax.data.dataset import Dataset
 from leafjax.data.loader import BatchOrder
 from leafjax.evaluation.classes import is_healthy
 from leafjax.imaging.augmentation import Augmentation
 from leafjax.inference.model import Model
+from leafjax.inference.novelty import Traits, probed_stage
 from leafjax.models.precision import resolve_precision
 from leafjax.models.registry import architecture
 from leafjax.progress import Stopwatch
@@ -23,6 +24,11 @@ from leafjax.training.feed import Block, Feed
 from leafjax.training.optimizer import OptimizerSettings, learning_rates, make_optimizer
 from leafjax.training.passes import compile_on_first_call, over_rows
 from leafjax.training.store import stored_inputs
+
+
+class Outputs(NamedTuple):
+    logits: Float[np.ndarray, "photos classes"]
+    traits: Traits
 
 
 def frozen_stages(stages: tuple[str, ...], freeze: str) -> tuple[str, ...]:
@@ -54,7 +60,9 @@ class Trainer:
         mesh: Mesh,
         sources: np.ndarray | None = None,
     ):
-        self.config, self.dataset, self.mesh = config, dataset, mesh
+        self.config, self.dataset, self.subsets, self.mesh = config, dataset, subsets, mesh
+        self.sources = np.zeros(len(subsets), int) if sources is None else sources
+        self.source_weights = (1.0, *(weight for _, weight in config.data.mix))
         self.rows = {name: np.flatnonzero(subsets == name) for name in ("train", "validation", "test")}
         self.watch = Stopwatch()
         self.order = BatchOrder(
@@ -64,8 +72,8 @@ class Trainer:
             seed=config.seed,
             min_epoch_steps=config.train.min_epoch_steps,
             upsample=config.train.imbalance == "upsample",
-            sources=sources,
-            weights=(1.0, *(weight for _, weight in config.data.mix)),
+            sources=self.sources,
+            weights=self.source_weights,
         )
         self.steps = config.train.epochs * self.order.epoch_steps
         settings = config.optimizer
@@ -112,9 +120,12 @@ class Trainer:
         self._feed = Feed({**self.inputs.columns, "labels": dataset.labels, **by_class}, mesh)
         head_only = "features" in self.inputs.columns and self.recipe.frozen == model.network.stage_names
         self._block_steps = self._feed.block_steps(config.train.batch_size, light=head_only)
-        self._outputs = compile_on_first_call(step.outputs, scoring, self.watch)
-        as_trained = scoring._replace(augmentation=self.recipe.augmentation)
-        self._varied_outputs = compile_on_first_call(step.outputs, as_trained, self.watch)
+        self._outputs = [
+            compile_on_first_call(step.outputs, scoring._replace(augmentation=changes), self.watch)
+            for changes in (Augmentation(), self.recipe.augmentation)
+        ]
+        self._validated: tuple[step.Weights, Outputs] | None = None
+        self.probed_stage = probed_stage(model.network, self.recipe.frozen)
         self._train = {
             size: compile_on_first_call(step.train_block, self.recipe._replace(image_size=size), self.watch)
             for size in set(self.sizes)
@@ -148,21 +159,21 @@ class Trainer:
 
     def outputs(
         self, weights: step.Weights, rows: np.ndarray, description: str, *, varied: bool = False
-    ) -> Iterator[tuple[Float[np.ndarray, "batch classes"], Float[np.ndarray, "batch width"]]]:
-        """The logits and pooled features of these photos, batch by batch. Every host must ask alike.
+    ) -> Outputs:
+        """Of these photos, under weights that are on the devices. Every host must ask alike.
 
         If `varied`, the photos are augmented as in training.
         """
-        function = self._varied_outputs if varied else self._outputs
-        return over_rows(partial(function, weights), self._feed, rows, description)
+        batches = over_rows(partial(self._outputs[varied], weights), self._feed, rows, description)
+        return Outputs(*map(np.concatenate, zip(*batches, strict=True)))
 
-    def log_probabilities(self, weights: step.Weights, subset: str) -> Float[np.ndarray, "photos classes"]:
-        """Of a subset's photos, under weights that are on the devices."""
-        with self.watch.part(subset):
-            batches = over_rows(
-                lambda block: self._outputs(weights, block)[0],
-                self._feed,
-                self.rows[subset],
-                subset.capitalize(),
-            )
-            return log_softmax(np.concatenate(list(batches)), axis=1)
+    def validate(self, weights: step.Weights) -> Outputs:
+        """Of the validation photos. The pass at the end of the last epoch serves for the run's scores too."""
+        if self._validated is None or self._validated[0] is not weights:
+            with self.watch.part("validation"):
+                varied = self.config.augmentation.held_out
+                self._validated = (
+                    weights,
+                    self.outputs(weights, self.rows["validation"], "Validation", varied=varied),
+                )
+        return self._validated[1]

@@ -13,9 +13,9 @@ from leafjax.progress import log
 from leafjax.runs.experiment import METRICS
 from leafjax.runs.folder import RunFolder
 from leafjax.runs.sweep_plan import Plan
-from leafjax.training.material import gather
+from leafjax.training.material import dataset_of, gather
 from leafjax.workflows.outside import check_outside, score_outside, unscored_outside
-from leafjax.workflows.train import check_run, check_workdir, dataset_of, train
+from leafjax.workflows.train import check_run, check_workdir, train
 
 # Runs that differ only in these use the same compiled steps.
 _NOT_COMPILED = ("data.split", "data.fractions", "optimizer.learning_rate", "train.epochs", "train.imbalance")

@@ -22,13 +22,13 @@ from leafjax.progress import log
 from leafjax.reports.run import write_run_report
 from leafjax.runs.folder import RunFolder
 from leafjax.training.material import Material, gather, source_names
-from leafjax.training.material import dataset_of as dataset_of
 from leafjax.training.mesh import is_leader, leaders_word, make_mesh
 from leafjax.training.outputs import write_split
 from leafjax.training.start import starting_model
 from leafjax.training.trainer import Trainer
 from leafjax.workflows.finish import finish
 from leafjax.workflows.interrupts import no_interrupt_lost
+from leafjax.workflows.outside import check_outside, score_outside
 
 _PACKAGES = ("leafjax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "numpy", "pillow")
 
@@ -45,6 +45,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike) -> dict[str, Any]:
     material = _as_split_before(gather(config), run)
     if config.train.keep == "best" and "validation" not in material.subsets:
         raise LeafjaxError("train.keep is 'best', which needs validation photos: see data.fractions.")
+    check_outside(config, material.dataset.classes)
     facts = {"data": _describe_data(material), **_describe_machine(mesh, config)}
 
     with run.locked() if is_leader() else nullcontext():
@@ -52,7 +53,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike) -> dict[str, Any]:
             run.check(config, facts["data"])
         if leaders_word(is_leader() and run.is_finished(config)):
             log.info(f"{run.path} is finished already.")
-            results = run.results()
+            results = score_outside(run, config) if is_leader() else run.results()
         else:
             log.info(_announcement(facts))
             results = _train(config, run, material, mesh, facts)

@@ -35,6 +35,7 @@ def noise(count: int, size: int) -> Dataset:
         classes=tuple("abcdefghij"),
         digests=names,
         groups=names,
+        signatures=[""] * count,
         rules={},
         given_subsets=[],
         pixels=np.random.default_rng(0).integers(256, size=(count, size, size, 3), dtype=np.uint8),
@@ -88,7 +89,7 @@ def frozen(task: dict[str, Any]) -> dict[str, float]:
     figures["head"], _ = images_per_second(steps_of(trainer))
     weights = replicate(trainer.first_state().weights, trainer.mesh)
     figures["head_forward"], _ = images_per_second(
-        lambda: len(trainer.log_probabilities(weights, "validation"))
+        lambda: len(trainer.outputs(weights, trainer.rows["validation"], "Validation").logits)
     )
     return figures
 

@@ -37,3 +37,13 @@ def test_reading_ahead_keeps_the_order():
     selections = list(np.random.default_rng(0).integers(50, size=(20, 2, 3)))
     read = [block["double"] for block in read_ahead({"double": 2 * np.arange(50)}, selections)]
     np.testing.assert_array_equal(read, 2 * np.array(selections))
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.floats(0.05, 20), st.booleans())
+def test_sources_are_drawn_in_proportion_to_their_weights(weight, upsample):
+    sources, labels = np.repeat([0, 1], [390, 10]), np.arange(400) % 3
+    order = BatchOrder(
+        np.arange(400), labels, batch_size=8, seed=0, upsample=upsample, sources=sources, weights=(1, weight)
+    )
+    assert abs(sources[order.rows(range(50))].mean() - weight / (1 + weight)) < 0.015

@@ -201,7 +201,6 @@ def test_a_random_split_of_our_own_has_no_leaks_marked():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (plain("a", 9), "one class, 'a'"),
         (plain("a", 9) + plain("b", 2), "'b' is too small to split: it has 2 readable photos"),
         (
             plain("a", 9) + [("b", f"{n}.jpg", f"g{n % 2}") for n in range(9)],

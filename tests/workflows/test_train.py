@@ -22,7 +22,12 @@ def test_the_run_folder_holds_what_is_promised(finished_run):
     assert {"format_version", "config", "versions", "devices", "data"} <= run.record().keys()
     assert list(read_records(run.split)[0]) == ["path", "class", "group", "subset"]
     assert [row["epoch"] for row in read_records(run.history)] == ["1", "2", "3"]
-    assert {path.name for path in run.model.iterdir()} == {"model.json", "weights.safetensors", "learnt.csv"}
+    assert {path.name for path in run.model.iterdir()} == {
+        "model.json",
+        "weights.safetensors",
+        "reference.safetensors",
+        "learnt.csv",
+    }
     rows = read_records(run.predictions)
     assert [row["path"] for row in rows] == [row["path"] for row in photos(finished_run, "test")]
     actual, predicted = ([row[key] for row in rows] for key in ("class", "predicted"))

@@ -1,0 +1,33 @@
+"""Which photos have shaped a model, and so may not score it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Bool
+
+from leafjax.data.dataset import Dataset
+from leafjax.data.near_copies import same_picture
+from leafjax.inference.model import Learnt
+
+
+def learnt_from(dataset: Dataset, subsets: np.ndarray, split: str) -> list[Learnt]:
+    """Validation photos count too, as they calibrate the model and choose between epochs and runs."""
+    return [
+        Learnt(dataset.digests[row], dataset.groups[row], split, str(subsets[row]), dataset.signatures[row])
+        for row in np.flatnonzero(np.isin(subsets, ("train", "validation")))
+    ]
+
+
+def already_learnt(dataset: Dataset, learnt: Sequence[Learnt]) -> Bool[np.ndarray, " photos"]:
+    """Which photos are among the `learnt`, or copies of them, or, if their split was grouped, of the same leaf."""
+    pictures = same_picture([*(photo.signature for photo in learnt), *dataset.signatures]).tolist()
+    splits: dict[str | int, set[str]] = {}
+    for photo, picture in zip(learnt, pictures, strict=False):
+        for key in (photo.digest, picture):
+            splits.setdefault(key, set()).add(photo.split)
+    found = [
+        splits.get(digest, set()) | splits.get(picture, set())
+        for digest, picture in zip(dataset.digests, pictures[len(learnt) :], strict=True)
+    ]
+    leaves = {group for group, how in zip(dataset.groups, found, strict=True) if "grouped" in how}
+    return np.array([bool(how) or group in leaves for group, how in zip(dataset.groups, found, strict=True)])
