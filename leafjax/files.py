@@ -69,6 +69,15 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def first_bytes(path: Path, count: int) -> bytes:
+    """Empty if the file cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return file.read(count)
+    except OSError:
+        return b""
+
+
 def guard_cell(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str | os.PathLike) and _FORMULA.match(str(cell)) else cell

@@ -2,7 +2,7 @@
 
   leafjax sweep --experiment=freezing --data=photos --workdir=runs/freezing
 
-Shipped: freezing, segmentation, imbalance, leakage, paper_a_table3, paper_a_table4, paper_a_table5,
+Shipped: freezing, segmentation, imbalance, leakage, field, paper_a_table3, paper_a_table4, paper_a_table5,
 paper_a_table6, paper_a_networks, paper_b.
 
 --config.KEY=VALUE changes the base config. If the experiment varies that key, VALUE (or A,B,C) replaces its values.

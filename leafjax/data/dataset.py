@@ -12,6 +12,7 @@ from leafjax.data.groups import NEAR_DUPLICATES, find_groups, near_duplicate_key
 from leafjax.data.index import Item
 from leafjax.data.pixel_cache import MAX_UNREADABLE, read_photos
 from leafjax.data.sources import list_source, select
+from leafjax.errors import LeafjaxError
 from leafjax.progress import log
 
 _NAMED_IN_FULL = 10
@@ -50,13 +51,17 @@ def load_dataset(
     classes: tuple[str, ...] = (),
     max_per_class: int = 0,
     class_caps: tuple[tuple[str, int], ...] = (),
+    without: Sequence[str] = (),
 ) -> Dataset:
     """Read a source, decoding whatever the cache does not hold.
 
     `classes` are names or case-blind glob patterns. `max_per_class` (0 for all) and `class_caps`, pairs of a
-    pattern and a cap, draw the same photos every time, before any is decoded.
+    pattern and a cap, draw the same photos every time, before any is decoded. The classes named in `without`
+    are left out.
     """
     listed = select(list_source(str(source)), classes, max_per_class, class_caps)
+    if not (listed := [item for item in listed if item.name not in without]):
+        raise LeafjaxError("the class map leaves out every class.")
     dataset = read_dataset(listed, size, synthetic=source == "synthetic")
     for path, cause in list(dataset.unreadable.items())[:_NAMED_IN_FULL]:
         log.warning("Left out %s: %s.", path, cause)

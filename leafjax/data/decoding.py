@@ -83,9 +83,8 @@ def opened(photo: Photo) -> Iterator[Image.Image]:
         ) from None
     except (MemoryError, UnreadablePhoto):
         raise
-    except (
-        Exception
-    ) as error:  # Pillow's readers raise anything from SyntaxError to struct.error on a damaged file
+    except Exception as error:
+        # Pillow's readers raise anything from SyntaxError to struct.error on a damaged file.
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise UnreadablePhoto(name, " ".join(cause.split()).rstrip(".")) from error
 

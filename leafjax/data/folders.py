@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from leafjax.files import first_bytes
+
 _SUFFIX = re.compile(r"\.(jpe?g|jpe|jfif|mpo|png|webp|tiff?|bmp|gif|hei[cf]|hif|avif|p[pg]m)$", re.I)
 _JUNK = frozenset(
     {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
@@ -46,15 +48,7 @@ def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[str]:
             if (real := os.path.realpath(entry)) not in above:
                 yield from _walk(entry.path, f"{prefix}{entry.name}/", above | {real})
         elif target.is_file():
-            if has_photo_suffix(entry.name) or starts_like_a_photo(_head(entry.path)):
+            if has_photo_suffix(entry.name) or starts_like_a_photo(first_bytes(Path(entry), 12)):
                 yield prefix + entry.name
         elif has_photo_suffix(entry.name) and not Path(entry).exists():
             yield prefix + entry.name  # a broken link, which is then named as unreadable
-
-
-def _head(path: str) -> bytes:
-    try:
-        with Path(path).open("rb") as file:
-            return file.read(12)
-    except OSError:
-        return b""

@@ -55,11 +55,6 @@ def same_picture(signatures: Sequence[str]) -> Int[np.ndarray, " photos"]:
     )
 
 
-def copies_among(signatures: Sequence[str], known: Sequence[str]) -> Bool[np.ndarray, " signatures"]:
-    """Which of `signatures` show the same picture as one of the `known`."""
-    return same_picture([*known, *signatures])[len(known) :] < len(known)
-
-
 def _chunks(rows: np.ndarray) -> list[np.ndarray]:
     return np.array_split(rows, len(rows) // _CHUNK + 1)
 

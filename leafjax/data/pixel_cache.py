@@ -119,9 +119,8 @@ def _decoded_before(
     kind: str, wanted: set[str], size: int, folder: Path
 ) -> dict[str, tuple[Reading, memoryview]]:
     """By stamp, the photos in the entry that has most of those wanted, each with its share of the seconds."""
-    with suppress(
-        FileNotFoundError, ValueError
-    ):  # it may be dropped meanwhile, or cut short by a power failure
+    # It may be dropped meanwhile, or cut short by a power failure.
+    with suppress(FileNotFoundError, ValueError):
         others = [file for file in folder.parent.glob(f"{kind}-*/{_STAMPS}") if file.parent != folder]
         shared, best = max(
             ((len(wanted.intersection(read_json(file))), file) for file in others), default=(0, folder)

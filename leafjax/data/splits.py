@@ -19,8 +19,13 @@ SUBSETS = ("train", "validation", "test", "unused")
 LEARNT_BEFORE = {"validation": ("train",), "test": ("train", "validation")}
 
 
-def split(dataset: Dataset, method: str, fractions: tuple[float, float, float], seed: int) -> np.ndarray:
-    """Each photo's subset, one of `SUBSETS`. Photos left `unused` come out of the training share."""
+def split(
+    dataset: Dataset, method: str, fractions: tuple[float, float, float], seed: int, *, lenient: bool = False
+) -> np.ndarray:
+    """Each photo's subset, one of `SUBSETS`. Photos left `unused` come out of the training share.
+
+    A class that is too small to split is refused or, if `lenient`, trained on.
+    """
     if method not in METHODS:
         raise unknown("data.split", method, METHODS)
     shares = np.array(fractions, float)
@@ -39,7 +44,12 @@ def split(dataset: Dataset, method: str, fractions: tuple[float, float, float], 
     free = np.flatnonzero(subsets == TRAIN)
     if shares[TRAIN] < 1 and len(free):
         subsets[free] = deal_out(dataset, free, method == "grouped", shares, seed)
-    _check_every_class(dataset, subsets, shares, method)
+    if lenient:
+        groups = np.array(dataset.groups)
+        starved = ~np.isin(dataset.labels, dataset.labels[subsets == TRAIN])
+        subsets[np.isin(groups, groups[starved]) & (_given(dataset) == TRAIN)] = TRAIN
+    else:
+        _check_every_class(dataset, subsets, shares, method)
     return np.array(SUBSETS)[subsets]
 
 

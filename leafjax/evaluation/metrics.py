@@ -15,11 +15,9 @@ Counts = Float[Array, " classes"]
 
 
 @partial(jax.jit, static_argnames="classes")
-def confusion_matrix(
-    labels: ArrayLike, predicted: ArrayLike, classes: int, weights: ArrayLike = 1
-) -> Int[Array, "classes classes"]:
-    """Rows are true classes, columns predicted ones. Padding rows are given weight 0."""
-    return jnp.zeros((classes, classes), int).at[labels, predicted].add(weights)
+def confusion_matrix(labels: ArrayLike, predicted: ArrayLike, classes: int) -> Int[Array, "classes classes"]:
+    """Rows are true classes, columns predicted ones."""
+    return jnp.zeros((classes, classes), int).at[labels, predicted].add(1)
 
 
 def _ratio(part: Array, whole: Array) -> Array:

@@ -23,9 +23,10 @@ from leafjax.inference.novelty import Gaussian, Probe, Reference
 from leafjax.inference.prediction import Prediction
 from leafjax.inference.preprocessing import Images, Preprocessing
 from leafjax.models.compiling import compiler_options
-from leafjax.models.create import empty_model, load_weights, weights_of
+from leafjax.models.create import empty_model
 from leafjax.models.network import Network
 from leafjax.models.registry import architecture, is_builtin
+from leafjax.models.weights import load_weights, weights_of
 from leafjax.progress import log
 from leafjax.runs.format import FORMAT_VERSION, read_versioned
 
@@ -48,7 +49,7 @@ class Learnt(NamedTuple):
 
     digest: str
     group: str
-    split: str  # grouped: the other photos of its leaf may not score the model either
+    split: str  # random; grouped, if the rest of its group may not score the model either; or given by its source
     subset: str = "train"  # or validation
     signature: str = ""  # by which its copies are known
 

@@ -13,8 +13,6 @@ from leafjax.models.registry import IMAGENET_CLASSES, Architecture, Colour, arch
 from leafjax.models.weights import Tensors, load_weights, random_tensor, shapes_of, weights_of
 from leafjax.progress import log
 
-__all__ = ["create_model", "empty_model", "load_weights", "normalisation", "weights_of"]
-
 
 def create_model(
     name: str,

@@ -1,6 +1,5 @@
 """The layers that every family is built from. Arrays are NHWC."""
 
-from collections.abc import Callable
 from math import prod
 
 import jax
@@ -9,10 +8,9 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from leafjax.models.convolution import convolve, matmul
-from leafjax.models.normalisation import normalise
+from leafjax.models.normalisation import Activation, normalise
 
 FeatureMap = Float[Array, "batch height width channels"]
-Activation = Callable[[Array], Array]
 Pair = int | tuple[int, int]
 
 

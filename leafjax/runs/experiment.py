@@ -54,7 +54,7 @@ class Experiment:
         if not (isinstance(self.axes, Mapping) and isinstance(self.tune, Mapping) and self.axes):
             raise LeafjaxError('axes and tune are keys with their values, such as {"train.epochs": (5, 10)}.')
         for key in (*self.axes, *self.tune):
-            checked({}, {key: KEYS.get(key, [None])[0]})
+            checked({}, {key: KEYS.get(key, [None])[0]})  # refuses an unknown key
             if key in SEED_KEYS:
                 raise LeafjaxError(f"{key} cannot be an axis: seeds sets it.")
             if key in self.axes and key in self.tune:

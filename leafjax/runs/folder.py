@@ -39,9 +39,8 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints"
         self.tensorboard = self.path / "tensorboard"
         self.report = self.path / "report.html"
-        self.metrics = (
-            self.path / "metrics.json"
-        )  # written after the model and the predictions: the run is done
+        # Written after the model and the predictions: the run is done.
+        self.metrics = self.path / "metrics.json"
 
     def record(self) -> dict[str, Any]:
         """The contents of config.json."""
@@ -53,6 +52,13 @@ class RunFolder:
     def results(self) -> dict[str, Any]:
         """The contents of metrics.json."""
         return read_json(self.metrics)
+
+    def has_checkpoint(self) -> bool:
+        return any(self.checkpoints.glob("[0-9]*"))
+
+    def has_work(self) -> bool:
+        """Whether starting again would lose anything."""
+        return self.model.exists() or self.metrics.exists() or self.has_checkpoint()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -74,7 +80,7 @@ class RunFolder:
                     )
             return
         saved = self.saved_config()
-        if not (self.model.exists() or self.metrics.exists() or any(self.checkpoints.glob("[0-9]*"))):
+        if not self.has_work():
             return  # the earlier attempt left nothing to lose
         old, new = flattened(saved), flattened(config)
         differing = [key for key in new if new[key] != old[key] and key not in FREE_KEYS]

@@ -71,7 +71,8 @@ class SweepFolder:
 
     def scored_epochs(self, job: Job) -> tuple[int, ...]:
         """The epochs at which the run is, or is on its way to being, scored. A run is never cut short."""
-        return self.run(job).saved_config().train.score_epochs if job.epochs and self._has_work(job) else ()
+        run = self.run(job)
+        return run.saved_config().train.score_epochs if job.epochs and run.has_work() else ()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -94,7 +95,7 @@ class SweepFolder:
         record = self.record()
         if not (differences := _differences(record, plan, data or {})):
             return record
-        if all(self.failure(job).exists() and not self._has_work(job) for job in record["runs"]):
+        if all(self.failure(job).exists() and not self.run(job).has_work() for job in record["runs"]):
             return None  # the earlier attempt left nothing to lose
         raise LeafjaxError(
             f"{self.path} holds another sweep ({record['title']}): {'; '.join(differences)}. Choose another workdir."
@@ -127,10 +128,6 @@ class SweepFolder:
                 "runs": [vars(job) for job in jobs.values()],
             }
             write_json(self.index, record)
-
-    def _has_work(self, job: Job) -> bool:
-        run = self.run(job)
-        return run.metrics.exists() or run.model.exists() or any(run.checkpoints.glob("[0-9]*"))
 
 
 def _differences(record: dict[str, Any], plan: Plan, data: Data) -> list[str]:

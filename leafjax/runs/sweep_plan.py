@@ -15,7 +15,7 @@ from leafjax.runs.experiment import SEED_KEYS, Experiment, Settings, label, not_
 from leafjax.runs.folder import FREE_KEYS
 
 EPOCHS = "train.epochs"
-_PHOTO_KEYS = ("data.source", "data.classes", "data.max_per_class", "data.class_caps")
+_PHOTO_KEYS = ("data.source", "data.classes", "data.max_per_class", "data.class_caps", "data.mix")
 _MOST_RUNS = 10_000
 _LONGEST_VALUE, _LONGEST_NAME = 40, 200
 

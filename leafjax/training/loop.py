@@ -91,13 +91,8 @@ def _resume(trainer: Trainer, checkpoints: Checkpoints) -> tuple[State, Weights 
 
 def _require_same_stages(first: Weights, saved: Weights, trainer: Trainer) -> None:
     """The stored features come from the starting weights, and the model's frozen stages from the checkpoint."""
-    frozen = [
-        jax.tree.leaves(
-            [part.get("stages", {}).get(name) for part in weights for name in trainer.recipe.frozen]
-        )
-        for weights in (first, saved)
-    ]
-    if not all(map(np.array_equal, *frozen)):
+    frozen = trainer.recipe.frozen
+    if not all(map(np.array_equal, first.of_stages(frozen), saved.of_stages(frozen))):
         raise LeafjaxError(
             f"model.weights, {trainer.config.model.weights}, has changed since this run began. Put the earlier "
             "weights back, or choose another workdir."

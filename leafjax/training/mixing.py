@@ -19,7 +19,7 @@ def under_shared_classes(
     for dataset in datasets:
         # A source's own classes stay apart, however alike their names are.
         earlier = tuple(classes)
-        names = [meant.get(name, name) if earlier else name for name in dataset.classes]
+        names = [meant.get(name, name) for name in dataset.classes]
         names = [find_class(name, earlier) or name for name in names]
         classes += [name for name in dict.fromkeys(names) if name not in earlier]
         positions.append(np.array([classes.index(name) for name in names], np.int32))
@@ -65,7 +65,7 @@ def joined(datasets: Mapping[str, Dataset]) -> Dataset:
         signatures=listed("signatures"),
         groups=listed("groups", prefixed=True),
         rules={rule: sum(part.rules.get(rule, 0) for part in parts) for one in parts for rule in one.rules},
-        given_subsets=listed("given_subsets"),
+        given_subsets=[name for part in parts for name in _given(part)],
         pixels=_stacked([part.pixels for part in parts], pixel_key),
         unreadable={
             prefix + path: cause
@@ -80,6 +80,11 @@ def joined(datasets: Mapping[str, Dataset]) -> Dataset:
         neighbours=renumbered("neighbours"),
         leaves=renumbered("leaves"),
     )
+
+
+def _given(dataset: Dataset) -> list[str]:
+    """One subset alone is no split."""
+    return dataset.given_subsets if len(set(dataset.given_subsets)) > 1 else [""] * len(dataset.paths)
 
 
 def _stacked(parts: Sequence[np.ndarray], key: str) -> np.ndarray:

@@ -76,9 +76,7 @@ def _temperature(trainer: Trainer, weights: Weights, sound: np.ndarray) -> float
         with trainer.watch.part("validation"):
             logits = np.concatenate([logits, trainer.outputs(weights, extra, "Scenes", varied=True).logits])
         rows = np.concatenate([rows, extra])
-    sources = trainer.sources[rows]
-    shares = np.array(trainer.source_weights)[sources] / np.bincount(sources)[sources]
-    return fit_temperature(logits, trainer.dataset.labels[rows], shares)
+    return fit_temperature(logits, trainer.dataset.labels[rows], trainer.draws(rows))
 
 
 def _reference(trainer: Trainer, weights: Weights) -> Reference:

@@ -10,14 +10,24 @@ from leafjax.inference.learnt import learnt_from
 from leafjax.inference.model import Blueprint, Model, load, model_folder
 from leafjax.inference.preprocessing import Preprocessing
 from leafjax.models.conversion import CLASSIFIER
-from leafjax.models.create import create_model, empty_model, load_weights, normalisation, weights_of
+from leafjax.models.create import create_model, empty_model, normalisation
 from leafjax.models.network import Network
+from leafjax.models.weights import load_weights, weights_of
+from leafjax.runs.folder import RunFolder
+
+
+def goes_on(config: ConfigDict) -> bool:
+    """Whether model.weights names a run, finished or not, or a run's model."""
+    weights = config.model.weights
+    return weights not in ("pretrained", "none") and bool(
+        model_folder(weights) or RunFolder(weights).split.exists()
+    )
 
 
 def earlier_model(config: ConfigDict) -> Model | None:
     """The model of the run that model.weights names, if it names one."""
     settings = config.model
-    if settings.weights in ("pretrained", "none") or not model_folder(settings.weights):
+    if not goes_on(config):
         return None
     model = load(settings.weights)
     for name in ("name", "hidden", "activation"):
@@ -29,10 +39,14 @@ def earlier_model(config: ConfigDict) -> Model | None:
     return model
 
 
+def thresholds_of(config: ConfigDict) -> Thresholds:
+    return Thresholds(*(config.segmentation[name] for name in Thresholds._fields))
+
+
 def starting_model(
     config: ConfigDict, dataset: Dataset, subsets: np.ndarray, earlier: Model | None = None
 ) -> Model:
-    settings, segmentation = config.model, config.segmentation
+    settings = config.model
     blueprint = Blueprint(*(settings[name] for name in Blueprint._fields))
     if earlier:
         network = _widened(earlier, blueprint, len(dataset.classes))
@@ -47,13 +61,12 @@ def starting_model(
         if settings.blank_classifier:
             network.head.classifier.kernel[...] *= 0
         mean, std = normalisation(settings.name, settings.weights)
-    thresholds = Thresholds(*(segmentation[name] for name in Thresholds._fields))
     preprocessing = Preprocessing(
         dataset.pixels.shape[1],
         tuple(mean),
         tuple(std),
-        segmentation.method,
-        thresholds,
+        config.segmentation.method,
+        thresholds_of(config),
         crops=settings.crops,
     )
     learnt = dict.fromkeys(

@@ -30,6 +30,9 @@ class Weights(NamedTuple):
     params: dict[str, Any]
     statistics: dict[str, Any]
 
+    def of_stages(self, names: tuple[str, ...]) -> list[Array]:
+        return jax.tree.leaves([part.get("stages", {}).get(name) for part in self for name in names])
+
 
 class State(NamedTuple):
     weights: Weights
@@ -63,7 +66,7 @@ def put_together(graph: nnx.GraphDef, weights: Weights, precision: str = "float3
     return network
 
 
-def _frozen_pass(network: Network, frozen: tuple[str, ...], x: Array) -> Array:
+def frozen_pass(network: Network, frozen: tuple[str, ...], x: Array) -> Array:
     if frozen:
         x = network.trunk(x, until=frozen[-1])
     return network.pool(x) if frozen == network.stage_names else x
@@ -95,7 +98,7 @@ def _frozen_features(recipe: Recipe, network: Network, batch: Batch, keys: Key[A
     if "features" in batch:
         return batch["features"]
     x = stored(recipe.preprocessing.normalised(_photos(recipe, batch, keys)))
-    return in_chunks(lambda chunk: _frozen_pass(network, recipe.frozen, chunk), x) if recipe.frozen else x
+    return in_chunks(lambda chunk: frozen_pass(network, recipe.frozen, chunk), x) if recipe.frozen else x
 
 
 def _keys(key: Key[Array, ""], numbers: Array) -> Key[Array, " batch"]:

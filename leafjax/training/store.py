@@ -59,7 +59,7 @@ def stored_inputs(
 
 def _digest(weights: Weights, frozen: tuple[str, ...]) -> str:
     hasher = hashlib.sha256()
-    for leaf in jax.tree.leaves([part.get("stages", {}).get(name) for part in weights for name in frozen]):
+    for leaf in weights.of_stages(frozen):
         hasher.update(np.ascontiguousarray(leaf).data)
     return hasher.hexdigest()
 

@@ -35,10 +35,15 @@ def frozen_stages(stages: tuple[str, ...], freeze: str) -> tuple[str, ...]:
     return stages[: ("none", *stages).index(stages[-1] if freeze == "trunk" else freeze)]
 
 
-def class_weights(labels: np.ndarray, classes: int) -> Float[np.ndarray, " classes"]:
-    """Weights under which each class counts alike, and the average photo counts once."""
-    counts = np.bincount(labels, minlength=classes)
-    return (len(labels) / np.count_nonzero(counts) / counts.clip(1)).astype(np.float32)
+def class_weights(
+    labels: np.ndarray, classes: int, draws: np.ndarray | None = None
+) -> Float[np.ndarray, " classes"]:
+    """Weights under which each class counts alike, and the average photo counts once.
+
+    `draws` is how often each photo is drawn, if not all alike.
+    """
+    counts = np.bincount(labels, draws, classes)
+    return (counts.sum() / np.count_nonzero(counts) / np.where(counts, counts, 1)).astype(np.float32)
 
 
 def epoch_sizes(config: ConfigDict, full: int) -> list[int]:
@@ -114,7 +119,11 @@ class Trainer:
 
         weights = np.ones(len(dataset.classes), np.float32)
         if config.train.imbalance == "weights":
-            weights = class_weights(dataset.labels[self.rows["train"]], len(dataset.classes))
+            weights = class_weights(
+                dataset.labels[self.rows["train"]],
+                len(dataset.classes),
+                self.draws(self.rows["train"]) if config.data.mix else None,
+            )
         healthy = np.array([is_healthy(name) for name in dataset.classes])
         by_class = {"weights": weights[dataset.labels], "healthy": healthy[dataset.labels]}
         self._feed = Feed({**self.inputs.columns, "labels": dataset.labels, **by_class}, mesh)
@@ -130,6 +139,11 @@ class Trainer:
             size: compile_on_first_call(step.train_block, self.recipe._replace(image_size=size), self.watch)
             for size in set(self.sizes)
         }
+
+    def draws(self, rows: np.ndarray) -> Float[np.ndarray, " rows"]:
+        """What each of these photos must count for, if each source is to count by its weight."""
+        sources = self.sources[rows]
+        return np.array(self.source_weights)[sources] / np.bincount(sources)[sources]
 
     def first_state(self) -> step.State:
         """The state before any step, on the host."""

@@ -24,7 +24,7 @@ _SIZE = 64  # of the pixels that are kept. Only the border score depends on it
 def audit(
     source: str | os.PathLike, *, page: str | os.PathLike | None = None, classes: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """What `leafjax audit --json` prints. The page with pictures goes to `page`, if given."""
+    """What `leafjax audit --json` prints. A page with pictures is always written; `page` says where."""
     source = str(source)
     patterns, _ = checked_classes(classes, "")
     path = _default_page(source) if page is None else _checked_page(Path(page).expanduser(), source)

@@ -7,20 +7,26 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from leafjax.cache import digest
-from leafjax.data.dataset import Dataset, load_dataset
+from leafjax.data.dataset import load_dataset
 from leafjax.errors import LeafjaxError
 from leafjax.files import remove, write_json
+from leafjax.inference.learnt import already_learnt, learnt_from
 from leafjax.inference.model import load
 from leafjax.inference.scoring import matched_labels, set_exam
-from leafjax.models.registry import architecture
 from leafjax.runs.folder import RunFolder
+from leafjax.training.material import Material, image_size
 
 
-def check_outside(config: ConfigDict, classes: Sequence[str]) -> None:
-    """Refuse, before any training, a set that cannot be read or has a class that matches none of `classes`."""
+def check_outside(config: ConfigDict, material: Material) -> None:
+    """Refuse, before any training, a set that cannot be read, has a class that matches none, or is all learnt."""
     for source in config.data.outside:
+        learnt = learnt_from(material.dataset, material.subsets, config.data.split)
+        learnt += material.earlier.learnt if material.earlier else ()
         try:
-            matched_labels(_dataset(config, source), classes, config.data.class_map)
+            dataset = load_dataset(source, image_size(config))
+            labels = matched_labels(dataset, material.dataset.classes, config.data.class_map)
+            if already_learnt(dataset, learnt)[labels >= 0].all():
+                raise LeafjaxError("the model would learn from all its photos, leaving none to score.")
         except LeafjaxError as error:
             raise LeafjaxError(f"data.outside, {source}: {error}") from error
 
@@ -29,7 +35,7 @@ def unscored_outside(run: RunFolder, config: ConfigDict) -> dict[str, dict[str, 
     """By name, the `source` and `fingerprint` of each set that a finished run has not been scored on as it is now."""
     scored, wanted = run.results().get("outside", {}), {}
     for name, source in _named(config.data.outside).items():
-        dataset = _dataset(config, source)
+        dataset = load_dataset(source, image_size(config))
         pairs = sorted(pair for pair in config.data.class_map if pair[0] in dataset.classes)
         if (fingerprint := digest(dataset.fingerprint, pairs)) != scored.get(name, {}).get("fingerprint"):
             wanted[name] = {"source": source, "fingerprint": fingerprint}
@@ -45,10 +51,6 @@ def score_outside(run: RunFolder, config: ConfigDict) -> dict[str, Any]:
         remove(run.report)
         write_json(run.metrics, results)
     return results
-
-
-def _dataset(config: ConfigDict, source: str) -> Dataset:
-    return load_dataset(source, config.data.image_size or architecture(config.model.name).image_size)
 
 
 def _named(sources: Sequence[str]) -> dict[str, str]:

@@ -18,7 +18,7 @@ from PIL.PngImagePlugin import PngInfo
 from leafjax.cache import digest
 from leafjax.data.folders import photo_names
 from leafjax.errors import LeafjaxError
-from leafjax.files import replacing
+from leafjax.files import first_bytes, replacing
 
 _MARK_KEY = "leafjax segment"
 _HEAD_BYTES = 256  # the mark follows the PNG's header at once
@@ -46,16 +46,8 @@ def find_inputs(paths: Iterable[Path]) -> list[Input]:
     return list(inputs.values())
 
 
-def _head(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(_HEAD_BYTES)
-    except OSError:
-        return b""
-
-
 def _is_ours(path: Path, mark: str = "") -> bool:
-    return path.suffix == ".png" and f"tEXt{_MARK_KEY}\0{mark}".encode() in _head(path)
+    return path.suffix == ".png" and f"tEXt{_MARK_KEY}\0{mark}".encode() in first_bytes(path, _HEAD_BYTES)
 
 
 def encode_png(picture: Image.Image, mark: str) -> bytes:
@@ -90,7 +82,7 @@ class OutputFolder:
 
     def table(self, stem: str, header: Sequence[str]) -> Path:
         start = ",".join(header).encode()
-        return self._claim(Path(stem), [".csv"], lambda path: _head(path).startswith(start))[0]
+        return self._claim(Path(stem), [".csv"], lambda path: first_bytes(path, len(start)) == start)[0]
 
     def _claim(self, stem: Path, endings: Sequence[str], ours: Callable[[Path], bool]) -> list[Path]:
         name = stem.name

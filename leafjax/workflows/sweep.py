@@ -59,7 +59,7 @@ def sweep(
         experiment, overrides or {}, experiment.seeds if seeds is None else seed_count(seeds), wanted
     )
     folder, task, jobs = SweepFolder(workdir), _task(plan, references, bool(shard)), plan.share(index, count)
-    read_published(experiment)
+    read_published(experiment)  # so that a bad file is refused before any work
     for job in {job.arm: job for job in plan.jobs}.values():
         try:
             task.check(job.config(plan.base), folder.path)
@@ -118,10 +118,10 @@ def _work_through(jobs: list[Job], plan: Plan, folder: SweepFolder, task: Task, 
                 log.error(f"{job.name} failed: {failures[job.name]}")
                 continue
             remove(run.checkpoints)
-            if results and results["data"]["fingerprint"] != data[job.photos]["fingerprint"]:
+            now = results["data"] | {"source": config.data.source} if results else data[job.photos]
+            if now.get("sources_fingerprint", now["fingerprint"]) != data[job.photos]["fingerprint"]:
                 remove(run.metrics)
                 remove(run.model)
-                now = results["data"] | {"source": config.data.source}
                 raise LeafjaxError(f"stopped at {job.name}: {other_photos(data[job.photos], now)}.")
     if skipped:
         log.info(f"{skipped} of {len(jobs)} runs were finished already.")

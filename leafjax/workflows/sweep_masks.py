@@ -12,11 +12,11 @@ from leafjax.data.index import Item, file_content
 from leafjax.data.sources import select
 from leafjax.errors import LeafjaxError
 from leafjax.files import write_json
-from leafjax.imaging.colour import Thresholds
 from leafjax.imaging.masks import checked_settings
 from leafjax.progress import log
 from leafjax.runs.folder import RunFolder
 from leafjax.runs.sweep_plan import Plan
+from leafjax.training.start import thresholds_of
 from leafjax.workflows.segment_scores import score_photos
 from leafjax.workflows.train import check_workdir
 
@@ -35,7 +35,7 @@ class MaskScoring:
             plan.jobs = [job for job in plan.jobs if job.seed == plan.jobs[0].seed]
 
     def check(self, config: ConfigDict, workdir: Path) -> None:
-        checked_settings(config.segmentation.method, _thresholds(config))
+        checked_settings(config.segmentation.method, thresholds_of(config))
         check_workdir(config, workdir)
         if config.data.source != "plantvillage" and not Path(config.data.source).expanduser().is_dir():
             raise LeafjaxError(
@@ -57,14 +57,10 @@ class MaskScoring:
     def run(self, config: ConfigDict, run: RunFolder) -> dict[str, Any]:
         folder, names = _chosen(config)
         paths = [folder / name for name in names]
-        scores = score_photos(paths, self._references, config.segmentation.method, _thresholds(config))
+        scores = score_photos(paths, self._references, config.segmentation.method, thresholds_of(config))
         results = {"masks": scores.records, "unreadable": scores.failed, "data": self.photos(config)}
         write_json(run.metrics, results)
         return results
-
-
-def _thresholds(config: ConfigDict) -> Thresholds:
-    return Thresholds(*(config.segmentation[name] for name in Thresholds._fields))
 
 
 def _chosen(config: ConfigDict) -> tuple[Path, list[str]]:

@@ -16,13 +16,14 @@ from leafjax.cache import cache_cap, cache_folder
 from leafjax.data.index import Item, file_content
 from leafjax.data.sources import list_source, select
 from leafjax.models.create import empty_model
-from leafjax.models.network import Network
 from leafjax.models.registry import Architecture, architecture
 from leafjax.models.weights import shapes_of
 from leafjax.reports.tables import Table, as_text
 from leafjax.runs.experiment import label
 from leafjax.runs.sweep_folder import SweepFolder
 from leafjax.runs.sweep_plan import Job, Plan
+from leafjax.training.material import image_size
+from leafjax.training.step import frozen_pass
 from leafjax.training.trainer import frozen_stages
 
 # What `plantvillage` will hold, since a dry run does not download it.
@@ -89,7 +90,8 @@ def run_needs(config: ConfigDict) -> Needs:
     data, model = config.data, config.model
     selection = (data.source, data.classes, data.max_per_class, data.class_caps)
     classes, entry = _classes(*selection), architecture(model.name)
-    photos, size = classes.total(), data.image_size or entry.image_size
+    mixed_in = sum(_classes(source, (), *selection[2:]).total() for source, _ in data.mix)
+    photos, size = classes.total() + mixed_in, image_size(config)
     frozen = frozen_stages(entry.stage_names, model.freeze)
     counts = _weight_counts(entry, len(classes), model.hidden)
     weights = 4 * counts.total()
@@ -99,11 +101,19 @@ def run_needs(config: ConfigDict) -> Needs:
     )
 
     pixels = photos * size * size * 3
-    cached: dict[tuple, float] = {("photos", selection, size): pixels}
+    # Mixed sources are also stored as one.
+    cached: dict[tuple, float] = {("photos", selection, data.mix, size): pixels * (1 + bool(data.mix))}
     masking = str(config.segmentation)
     if config.segmentation.method != "none":
         cached["masks", selection, size, masking] = pixels / 24
-    if frozen and config.augmentation.method == "none" and set(config.train.growth) <= {1}:
+    if config.augmentation.method == "scenes":
+        cached["masks", selection, size, "cut-outs"] = pixels / 24
+    if (
+        frozen
+        and config.augmentation.method == "none"
+        and not model.crops
+        and set(config.train.growth) <= {1}
+    ):
         features = 4 * photos * _feature_count(entry, frozen, size)
         start = config.seed if model.weights == "none" else model.weights
         if features + pixels <= cache_cap():
@@ -143,12 +153,10 @@ def _weight_counts(entry: Architecture, classes: int, hidden: tuple[int, ...]) -
 
 @cache
 def _feature_count(entry: Architecture, frozen: tuple[str, ...], size: int) -> int:
-    def features(network: Network, images: jax.Array) -> jax.Array:
-        maps = network.trunk(images, until=frozen[-1])
-        return network.pool(maps) if frozen == network.stage_names else maps
-
     photo = jax.ShapeDtypeStruct((1, size, size, 3), np.float32)
-    return nnx.eval_shape(features, empty_model(entry.name), photo).size
+    return nnx.eval_shape(
+        lambda network, x: frozen_pass(network, frozen, x), empty_model(entry.name), photo
+    ).size
 
 
 def _size(count: float) -> str:

@@ -13,8 +13,8 @@ from leafjax.progress import log
 from leafjax.runs.experiment import METRICS
 from leafjax.runs.folder import RunFolder
 from leafjax.runs.sweep_plan import Plan
-from leafjax.training.material import dataset_of, gather
-from leafjax.workflows.outside import check_outside, score_outside, unscored_outside
+from leafjax.training.material import gather, read_sources, sources_fingerprint
+from leafjax.workflows.outside import check_outside, unscored_outside
 from leafjax.workflows.train import check_run, check_workdir, train
 
 # Runs that differ only in these use the same compiled steps.
@@ -38,14 +38,14 @@ class Training:
             raise LeafjaxError(f"choosing {choice} needs validation photos, and data.fractions leaves none.")
 
     def photos(self, config: ConfigDict) -> dict[str, Any]:
-        dataset = dataset_of(config)
+        parts = read_sources(config)
         if config.data.outside:
-            check_outside(config, gather(config).dataset.classes)
+            check_outside(config, gather(config))
         return {
-            "fingerprint": dataset.fingerprint,
-            "photos": len(dataset.paths),
+            "fingerprint": sources_fingerprint(config, parts),
+            "photos": sum(len(part.paths) for part in parts),
             "source": config.data.source,
-            "synthetic": dataset.synthetic,
+            "synthetic": all(part.synthetic for part in parts),
         }
 
     def is_finished(self, config: ConfigDict, run: RunFolder) -> bool:
@@ -61,8 +61,6 @@ class Training:
         self._compiled.add(kind)
         # The last run's arrays hang on in reference cycles, and Python's collector does not know their size.
         gc.collect()
-        if run.is_finished(config):
-            score_outside(run, config)
         results = train(checked(config, {"train.devices": 1} if self._one_device else {}), run.path)
         metric = self._experiment.metric
         log.info(f"Test {METRICS[metric]}: {results['test'][metric]:.4f}\n")

@@ -21,12 +21,12 @@ from leafjax.models.registry import architecture, check_image_size
 from leafjax.progress import log
 from leafjax.reports.run import write_run_report
 from leafjax.runs.folder import RunFolder
-from leafjax.training.material import Material, gather, source_names
+from leafjax.training.material import Material, gather, image_size, source_names
 from leafjax.training.mesh import is_leader, leaders_word, make_mesh
-from leafjax.training.outputs import write_split
+from leafjax.training.outputs import write_predictions, write_results, write_split
+from leafjax.training.scoring import score
 from leafjax.training.start import starting_model
 from leafjax.training.trainer import Trainer
-from leafjax.workflows.finish import finish
 from leafjax.workflows.interrupts import no_interrupt_lost
 from leafjax.workflows.outside import check_outside, score_outside
 
@@ -45,7 +45,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike) -> dict[str, Any]:
     material = _as_split_before(gather(config), run)
     if config.train.keep == "best" and "validation" not in material.subsets:
         raise LeafjaxError("train.keep is 'best', which needs validation photos: see data.fractions.")
-    check_outside(config, material.dataset.classes)
+    check_outside(config, material)
     facts = {"data": _describe_data(material), **_describe_machine(mesh, config)}
 
     with run.locked() if is_leader() else nullcontext():
@@ -66,7 +66,7 @@ def check_run(config: ConfigDict) -> ConfigDict:
     """The checked config, once its keys are known to fit each other and the network."""
     config = checked(config)
     network = architecture(config.model.name)
-    check_image_size(config.model.name, config.data.image_size or network.image_size)
+    check_image_size(config.model.name, image_size(config))
     if config.model.freeze not in (choices := ("none", "trunk", *network.stage_names)):
         raise unknown(f"model.freeze for {config.model.name}", config.model.freeze, choices)
     if len(set(names := source_names(config))) < len(names):
@@ -102,12 +102,19 @@ def _train(
     trainer = Trainer(config, model, dataset, subsets, mesh, material.sources)
     weights, progress = fit(trainer, run)
     known = {"kept_epoch": progress.kept_epoch, "epochs": progress.scores, "data": facts["data"]}
-    return finish(run, trainer, model, weights, known)
+    scored = score(trainer, weights)
+    model.temperature, model.reference = scored.temperature, scored.reference
+    results = scored.results | known
+    if not is_leader():
+        return results
+    write_predictions(run, dataset, scored.rows, scored.answers.probabilities)
+    write_results(run, model, weights, results)
+    return score_outside(run, config)
 
 
 def _as_split_before(material: Material, run: RunFolder) -> Material:
     """A run that has learnt something keeps its split, even if this release would group its photos otherwise."""
-    begun = run.split.exists() and any(run.checkpoints.glob("[0-9]*"))
+    begun = run.split.exists() and run.has_checkpoint()
     if not begun or run.record()["data"]["fingerprint"] != material.dataset.fingerprint:
         return material
     subsets = np.array([row["subset"] for row in read_records(run.split)], material.subsets.dtype)
@@ -122,6 +129,7 @@ def _describe_data(material: Material) -> dict[str, Any]:
     dataset = material.dataset
     return {
         "fingerprint": dataset.fingerprint,
+        "sources_fingerprint": material.sources_fingerprint,
         "synthetic": dataset.synthetic,
         "classes": list(dataset.classes),
         "photos": len(dataset.paths),

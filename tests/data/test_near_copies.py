@@ -8,7 +8,7 @@ from PIL import Image
 
 from leafjax.data import near_copies
 from leafjax.data.dataset import load_dataset
-from leafjax.data.near_copies import copies_among, same_picture
+from leafjax.data.near_copies import same_picture
 from leafjax.data.signatures import signature, thumbnails
 from leafjax.data.splits import split
 from leafjax.data.synthetic import draw_leaf
@@ -93,11 +93,8 @@ def test_a_crowd_of_copies_is_joined_without_comparing_every_pair(images, monkey
     assert 0 < sum(compared) < 100 * len(crowd)
 
 
-def test_copies_are_found_among_another_list(images):
-    known = ["", *map(signature, images[:30])]
-    asked = [images[3], resaved(images[7].rotate(90), 60), images[40], images[40].rotate(180)]
-    assert copies_among([*map(signature, asked), ""], known).tolist() == [True, True, False, False, False]
-    assert copies_among(known, []).tolist() == [False] * 31
+def test_a_photo_without_a_signature_is_no_copy(images):
+    assert same_picture(["", signature(images[0]), "", signature(images[0])]).tolist() == [0, 1, 2, 1]
 
 
 def test_copies_share_a_group_at_any_size_and_leave_the_fingerprint_alone(images, lay_out, monkeypatch):

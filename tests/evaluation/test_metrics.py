@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn import metrics
 
 from leafjax.evaluation.intervals import group_intervals
-from leafjax.evaluation.metrics import confusion_matrix, summarise
+from leafjax.evaluation.metrics import summarise
 
 CLASSES = ["blight", "Tomato___healthy", "mosaic", "spot", "mould"]
 
@@ -46,11 +46,6 @@ def test_large_counts_do_not_overflow():
     assert summarise(labels, predicted, CLASSES)["mcc"] == pytest.approx(
         metrics.matthews_corrcoef(labels, predicted)
     )
-
-
-def test_padding_rows_count_for_nothing():
-    matrix = confusion_matrix(np.array([0, 1, 1, 1]), np.array([0, 0, 1, 1]), 2, np.array([1, 1, 1, 0]))
-    assert matrix.tolist() == [[1, 0], [1, 1]]
 
 
 def test_share_of_diseased_leaves_called_healthy():

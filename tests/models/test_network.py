@@ -19,10 +19,10 @@ from leafjax.errors import LeafjaxError
 from leafjax.models import registry
 from leafjax.models.blocks import MaxPool
 from leafjax.models.compiling import plain_forms
-from leafjax.models.create import create_model, empty_model, load_weights, weights_of
+from leafjax.models.create import create_model, empty_model
 from leafjax.models.network import Head, Network
 from leafjax.models.registry import architecture, check_image_size, network_names, register_network
-from leafjax.models.weights import shapes_of
+from leafjax.models.weights import load_weights, shapes_of, weights_of
 from tests.models import seeded
 
 ONE_A_FAMILY = {architecture(name).family: name for name in reversed(network_names())}.values()

@@ -3,7 +3,7 @@ import pytest
 from flax import nnx
 
 import leafjax
-from leafjax.models.create import weights_of
+from leafjax.models.weights import weights_of
 from leafjax.training import store
 
 

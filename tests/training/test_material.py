@@ -1,13 +1,15 @@
 """Mixed sources, and runs that go on from an earlier one."""
 
 import shutil
+import uuid
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import leafjax
-from leafjax.files import read_records
-from leafjax.models.create import weights_of
+from leafjax.files import read_records, write_csv
+from leafjax.models.weights import weights_of
 from leafjax.training.material import gather
 from leafjax.training.start import starting_model
 
@@ -97,3 +99,69 @@ def test_going_on_with_mixed_sources_and_scenes(tiny, finished_run, leaves, mine
     row = read_records(tmp_path / "predictions.csv")[0]
     (prediction,) = leafjax.load(tmp_path).predict(mine / row["path"])
     assert prediction.confidence == pytest.approx(float(row["confidence"]), abs=1e-4)
+
+
+def test_turned_copies_of_learnt_photos_are_not_scored(finished_run, leaves, tmp_path):
+    for row in read_records(finished_run / "split.csv"):
+        (tmp_path / row["class"]).mkdir(exist_ok=True)
+        Image.open(leaves / row["path"]).rotate(90).save(tmp_path / row["path"])
+    scores = leafjax.evaluate(finished_run, tmp_path)
+    assert (scores["photos"], scores["left_out"]) == (12, 48)
+
+
+def test_the_class_map_renames_and_leaves_out_classes_of_the_first_source_too(tiny, leaves, mine):
+    mixed = {"data.source": mine, "data.mix": {str(leaves): 1}}
+    assert np.bincount(gather(tiny(mixed | {"data.class_map": "Rust=healthy"})).dataset.labels).tolist() == [
+        30,
+        30,
+        20,
+    ]
+    assert gather(tiny(mixed | {"data.class_map": "Rust="})).dataset.classes == (
+        "Tomato leaf late blight",
+        *OLD[1:],
+    )
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_mixed_class_too_small_to_split_is_trained_on(count, tiny, leaves, write_leaves, tmp_path):
+    write_leaves(tmp_path, {"Rust": 4}, count, first=200)
+    mixed = gather(tiny({"data.source": leaves, "data.mix": {str(tmp_path): 1}}))
+    assert "train" in mixed.subsets[mixed.sources == 1]
+
+
+def test_a_sources_own_test_photos_still_count_when_going_on(tiny, write_leaves, tmp_path):
+    write_leaves(tmp_path / "all", {"blight": 2, "healthy": 1}, 40)
+    for photo in list(tmp_path.glob("all/*/*.png")):
+        number = int(photo.stem.removeprefix("leaf"))
+        folder = tmp_path / "own" / ("test" if number % 4 == 0 else "train") / photo.parent.name
+        folder.mkdir(parents=True, exist_ok=True)
+        photo.rename(folder / f"{uuid.UUID(int=number)}___RS_HL {number}.png")  # one block of captures
+    config = tiny({"data.source": tmp_path / "own", "data.fractions": (0.8, 0, 0.2)})
+    first = gather(config)
+    assert "test photos share a group" in first.description
+    starting_model(config, first.dataset, first.subsets).save(tmp_path / "model")
+    config.model.weights = str(tmp_path / "model")
+    assert gather(config).subsets.tolist() == first.subsets.tolist()
+
+
+def test_an_outside_set_that_would_all_be_learnt_is_refused_at_once(
+    tiny, leaves, finished_run, mine, tmp_path
+):
+    rows = [row for row in read_records(finished_run / "split.csv") if row["subset"] == "train"]
+    write_csv(
+        tmp_path / "seen.csv", ("path", "class"), [(leaves / row["path"], row["class"]) for row in rows]
+    )
+    with pytest.raises(leafjax.LeafjaxError, match="would learn from all"):
+        leafjax.train(
+            tiny({"data.source": leaves, "data.outside": str(tmp_path / "seen.csv")}), tmp_path / "run"
+        )
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_sweep_can_mix_sources_and_go_on_from_a_run(tiny, finished_run, leaves, mine, tmp_path):
+    config = tiny({"data.source": mine, "data.mix": {str(leaves): 1}, "model.weights": finished_run})
+    experiment = leafjax.Experiment(config=config, axes={"optimizer.learning_rate": (0.01,)}, seeds=1)
+    assert not leafjax.sweep(experiment, tmp_path).failures
+    assert len(list(tmp_path.glob("runs/*/*/model"))) == 1
+    with pytest.raises(leafjax.LeafjaxError, match="not the same"):
+        leafjax.sweep(experiment, tmp_path, {"data.class_map": "Rust=healthy"})

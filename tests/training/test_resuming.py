@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import leafjax
 from leafjax.errors import LeafjaxError
-from leafjax.models.create import weights_of
+from leafjax.models.weights import weights_of
 from leafjax.runs.folder import RunFolder
 from leafjax.training.trainer import Trainer
 from tests.mishaps import outcome

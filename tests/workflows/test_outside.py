@@ -9,7 +9,7 @@ from leafjax.files import read_records
 from leafjax.reports.summary import run_summary
 from leafjax.runs.folder import RunFolder
 from leafjax.training.trainer import Trainer
-from leafjax.workflows.outside import check_outside, score_outside, unscored_outside
+from leafjax.workflows.outside import score_outside, unscored_outside
 
 
 @pytest.fixture
@@ -41,7 +41,8 @@ def test_a_run_shows_its_outside_scores(outside, farm, tiny, tmp_path):
 )
 def test_a_bad_set_is_refused_before_a_sweep_starts(change, message, outside, tiny, tmp_path):
     with pytest.raises(LeafjaxError, match=f"data.outside.*{message}"):
-        check_outside(tiny(outside | change), ["healthy", "late blight"])
+        leafjax.train(tiny(outside | change), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
     experiment = Experiment(config=tiny(outside | change), axes={"train.batch_size": (16,)})
     with pytest.raises(LeafjaxError, match=message):
         leafjax.sweep(experiment, tmp_path / "sweep")

@@ -113,7 +113,7 @@ def test_an_interrupted_run_has_not_failed_and_resumes(rates, tmp_path, monkeypa
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("leafjax.workflows.finish.score", interrupt)
+        patch.setattr("leafjax.workflows.train.score", interrupt)
         leafjax.sweep(rates, tmp_path)
     assert re.findall("begun|waiting|failed", leafjax.sweep(rates, tmp_path, dry_run=True).text) == [
         "begun",

@@ -79,9 +79,8 @@ def _apply(graph: Graph, equation: Any, operands: list[Value]) -> list[Value]:
 
 
 def _branch(graph: Graph, index: Value, *operands: Value, branches: Sequence[Any], **params: Any) -> list:
-    if platforms := params.get(
-        "branches_platforms"
-    ):  # `lax.platform_dependent`: its default, which comes last
+    if platforms := params.get("branches_platforms"):
+        # This is `lax.platform_dependent`. Take its default, which comes last.
         return _call(graph, branches[len(platforms) - 1], operands)
     if len(branches) != 2:
         raise Unsupported("with more than two branches")
