@@ -93,6 +93,7 @@ def test_a_transformer_that_reads_only_its_class_token_shows_what_each_patch_is_
 
     model = model_of(stages, lambda rngs: Head(768, 3, rngs=rngs), size=42)
     network, image = model.network, draw_leaf(2, 0, 42)[0][None]
+    network.attends = True
     network.head.classifier.kernel[...] *= np.arange(768)[:, None] < 384
 
     @jax.jit

@@ -131,12 +131,12 @@ def test_a_mixed_class_too_small_to_split_is_trained_on(count, tiny, leaves, wri
 
 def test_a_sources_own_test_photos_still_count_when_going_on(tiny, write_leaves, tmp_path):
     write_leaves(tmp_path / "all", {"blight": 2, "healthy": 1}, 40)
-    for photo in list(tmp_path.glob("all/*/*.png")):
+    for place, photo in enumerate(sorted(tmp_path.glob("all/*/*.png"))):
         number = int(photo.stem.removeprefix("leaf"))
         folder = tmp_path / "own" / ("test" if number % 4 == 0 else "train") / photo.parent.name
         folder.mkdir(parents=True, exist_ok=True)
-        photo.rename(folder / f"{uuid.UUID(int=number)}___RS_HL {number}.png")  # one block of captures
-    config = tiny({"data.source": tmp_path / "own", "data.fractions": (0.8, 0, 0.2)})
+        photo.rename(folder / f"{uuid.UUID(int=place)}___RS_HL {number}.png")  # blocks of captures
+    config = tiny({"data.source": tmp_path / "own", "data.fractions": (0.8, 0, 0.2), "data.max_per_class": 0})
     first = gather(config)
     assert "test photos share a group" in first.description
     starting_model(config, first.dataset, first.subsets).save(tmp_path / "model")

@@ -258,6 +258,7 @@ def test_a_bad_shard_is_refused(text):
 
 
 SHRUNK = {
+    "field": {"overrides": {"model.freeze": "trunk"}, "only": {"augmentation.pasted": 0.65}},
     "freezing": {"only": {"model.freeze": ["none", "trunk"]}},
     "segmentation": {"only": {"model.freeze": "trunk", "segmentation.method": "none,paper"}},
     "paper_a_table5": {"overrides": {"train.epochs": "1,2"}},

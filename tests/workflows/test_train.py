@@ -84,6 +84,7 @@ def test_the_test_photos_have_no_say_in_the_model(tiny, write_leaves, tmp_path):
 def test_a_remedy_for_imbalance_lifts_the_rare_class(remedy, tiny, write_leaves, tmp_path):
     source = write_leaves(write_leaves(tmp_path / "data", {"common": 1}, 45), {"rare": 1}, 5, first=50)
     base = {"data.source": source, "data.max_per_class": 0, "model.freeze": "trunk", "train.epochs": 30}
+    base["data.fractions"] = (0.8, 0, 0.2)  # no validation photos, so no temperature changes the chances
     chances = []
     for imbalance in ("none", remedy):
         leafjax.train(tiny(base | {"train.imbalance": imbalance}), tmp_path / imbalance)
