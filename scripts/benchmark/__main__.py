@@ -11,6 +11,7 @@ import argparse
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,7 @@ from leafjax.files import read_json, read_records, write_records
 from leafjax.models.registry import architecture, network_names
 
 WORK = ("networks", "vgg19_hsv", "commands", "fast")
+SPLITS = ("grouped", "random")
 PAPER_B_PHOTOS = 81_720  # five epochs of 90% of 18,160
 FROZEN_EPOCHS = 10
 Figures = dict[str, float]
@@ -125,7 +127,7 @@ def command_rows() -> Iterator[Row]:
         )
 
 
-def fast_rows(source: str, split: str, earlier: list[Row]) -> Iterator[Row]:
+def fast_rows(source: str, split: str, earlier: list[Row], kept: Path | None) -> Iterator[Row]:
     """The whole command from empty caches, against paper B's ResNet-18 recipe at each side's measured rate."""
     rates = [row for row in earlier if (row["case"], row["work"]) == ("resnet18, batch 16", "train")]
     if not rates:
@@ -133,17 +135,12 @@ def fast_rows(source: str, split: str, earlier: list[Row]) -> Iterator[Row]:
     best = max(rates, key=lambda row: float(row["pytorch"]))
     flags = ["--config.data.split=random", "--config.data.fractions=0.9,0,0.1"] if split == "random" else []
     with tempfile.TemporaryDirectory() as folder:
-        command = (
-            "-m",
-            "leafjax",
-            "train",
-            "--config=fast",
-            f"--data={source}",
-            f"--workdir={folder}/run",
-            *flags,
-        )
+        run = Path(folder, "run")
+        command = ("-m", "leafjax", "train", "--config=fast", f"--data={source}", f"--workdir={run}", *flags)
         process = timed_process(*command, LEAFJAX_CACHE=folder)[1]
-        test = read_json(Path(folder, "run/metrics.json"))["test"]
+        test = read_json(run / "metrics.json")["test"]
+        if kept:
+            shutil.copytree(run, kept / split, dirs_exist_ok=True)
     ours, theirs = (PAPER_B_PHOTOS / float(best[name]) for name in ("leafjax", "pytorch"))
     whole = row("whole command", "s", process["seconds"], f"{best['peer']}, paper B's recipe", theirs)
     gains = {
@@ -170,6 +167,8 @@ def main() -> None:
         "--peers", nargs="+", choices=("float32", "bf16", "compiled"), help="default: all that gain"
     )
     parser.add_argument("--data", metavar="SOURCE", help="the 18,160 photos; without it `fast` is skipped")
+    parser.add_argument("--splits", nargs="+", choices=SPLITS, default=SPLITS, help="for `fast`")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="where to leave `fast`'s run folders")
     args = parser.parse_args()
 
     machine = json.loads(timed_process("-m", "scripts.benchmark.machine")[0])
@@ -180,7 +179,7 @@ def main() -> None:
         "networks": {f"{n}, batch {b}": network_rows(n, b, peers) for n in args.networks for b in batches},
         "vgg19_hsv": {"vgg19_hsv": paper_a_rows(peers)},
         "commands": {"commands": command_rows()},
-        "fast": {f"fast, {s}": fast_rows(args.data, s, rows) for s in ("grouped", "random") if args.data},
+        "fast": {f"fast, {s}": fast_rows(args.data, s, rows, args.keep) for s in args.splits if args.data},
     }
     for work in args.work:
         for case, measured in cases[work].items():
