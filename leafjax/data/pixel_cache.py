@@ -2,11 +2,8 @@
 
 import hashlib
 import json
-import os
 import time
-from collections import deque
 from collections.abc import Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
@@ -23,11 +20,11 @@ from leafjax.data.signatures import signature
 from leafjax.errors import LeafjaxError
 from leafjax.files import read_json, remove, write_json
 from leafjax.progress import progress_bar
+from leafjax.threads import in_order
 
 MAX_UNREADABLE = 0.05
 _VERSION = 2  # of the decoder and the files below
 _PIXELS, _JOURNAL, _STAMPS = "pixels.u8", "readings.jsonl", "stamps.json"
-_MAX_THREADS = 8  # each may hold a photo at full size
 _READ_AHEAD = 64
 
 
@@ -148,18 +145,7 @@ def _check_faults(faults: list[str], total: int, max_unreadable: float) -> None:
 
 
 def _read_in_order(items: Sequence[Item], size: int) -> Generator[tuple[Reading, bytes], None, None]:
-    """Threads are enough, since hashing, decoding and resizing all release the interpreter's lock."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
-    pending: deque[Future] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(_read, item, size))
-            if len(pending) > _READ_AHEAD:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return in_order(partial(_read, size=size), items, ahead=_READ_AHEAD)
 
 
 def _read(item: Item, size: int) -> tuple[Reading, bytes]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
@@ -22,7 +22,7 @@ from leafjax.inference.ensemble import Ensemble
 from leafjax.inference.novelty import Gaussian, Probe, Reference
 from leafjax.inference.prediction import Prediction
 from leafjax.inference.preprocessing import Images, Preprocessing
-from leafjax.models.compiling import compiler_options
+from leafjax.models.compiling import compiler_options, side_by_side
 from leafjax.models.create import empty_model
 from leafjax.models.network import Network
 from leafjax.models.registry import architecture, is_builtin
@@ -79,11 +79,13 @@ class Model:
         stage = self.reference.stage if self.reference else self.network.stage_names[-1]
         # Two batch sizes in all, so two compilations: one photo, or full batches.
         size = 1 if len(images) < _BATCH // 4 else _BATCH
+        batches = (
+            images[np.arange(start, start + size).clip(max=len(images) - 1)]
+            for start in range(0, len(images), size)
+        )
+        program = partial(_compiled(), graph, self.preprocessing, stage, weights, self.temperature)
         parts = [Answers(np.empty((0, len(self.classes)), np.float32), np.empty(0))]
-        for start in range(0, len(images), size):
-            batch = images[np.arange(start, start + size).clip(max=len(images) - 1)]
-            outputs = _compiled()(graph, self.preprocessing, stage, weights, batch, self.temperature)
-            chances, traits = jax.device_get(outputs)
+        for chances, traits in side_by_side(program, batches):
             parts.append(
                 Answers(chances, self.reference.novelty(traits) if self.reference else np.zeros(size))
             )
@@ -121,8 +123,8 @@ def _outputs(
     preprocessing: Preprocessing,
     stage: str,
     weights: Any,
-    images: Images,
     temperature: float,
+    images: Images,
 ) -> tuple[Array, Array]:
     logits, traits = Probe(nnx.merge(graph, weights), stage).outputs(
         preprocessing, preprocessing.masked(images)

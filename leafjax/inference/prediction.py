@@ -3,7 +3,6 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,13 +13,12 @@ from PIL import Image
 from leafjax.data.decoding import Photo, UnreadablePhoto, decode, network_input
 from leafjax.data.folders import find_photos
 from leafjax.errors import LeafjaxError
+from leafjax.threads import in_order
 
 if TYPE_CHECKING:
     from leafjax.inference.ensemble import Ensemble
 
 _CHUNK = 64
-# A 48-megapixel photo takes 200 MB while it is decoded.
-_DECODERS = min(os.cpu_count() or 1, 8)
 
 
 @dataclass(frozen=True)
@@ -61,20 +59,17 @@ def predictions(model: "Ensemble", photos: Photo | Iterable[Photo]) -> Iterator[
             return error
 
     remaining = each_photo(photos)
-    with ThreadPoolExecutor(_DECODERS) as pool:
-        while chunk := list(itertools.islice(remaining, _CHUNK)):
-            decoded = list(pool.map(read, chunk))
-            readable = [sized for sized in decoded if isinstance(sized, dict)]
-            answers = model.answers({s: np.array([sized[s] for sized in readable]) for s in model.sizes})
-            rows = zip(answers.probabilities.tolist(), answers.doubts.tolist(), strict=True)
-            for photo, image in zip(chunk, decoded, strict=True):
-                path = str(photo) if isinstance(photo, Path) else ""
-                if isinstance(image, UnreadablePhoto):
-                    yield Prediction(path, "", None, "unreadable", reason=image.cause)
-                else:
-                    row, doubt = next(rows)
-                    chances = dict(zip(model.classes, row, strict=True))
-                    best = max(chances, key=chances.__getitem__)
-                    yield Prediction(
-                        path, best, chances[best], "uncertain" if doubt else "ok", chances, doubt
-                    )
+    while chunk := list(itertools.islice(remaining, _CHUNK)):
+        decoded = list(in_order(read, chunk, ahead=_CHUNK))
+        readable = [sized for sized in decoded if isinstance(sized, dict)]
+        answers = model.answers({s: np.array([sized[s] for sized in readable]) for s in model.sizes})
+        rows = zip(answers.probabilities.tolist(), answers.doubts.tolist(), strict=True)
+        for photo, image in zip(chunk, decoded, strict=True):
+            path = str(photo) if isinstance(photo, Path) else ""
+            if isinstance(image, UnreadablePhoto):
+                yield Prediction(path, "", None, "unreadable", reason=image.cause)
+            else:
+                row, doubt = next(rows)
+                chances = dict(zip(model.classes, row, strict=True))
+                best = max(chances, key=chances.__getitem__)
+                yield Prediction(path, best, chances[best], "uncertain" if doubt else "ok", chances, doubt)

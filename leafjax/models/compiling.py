@@ -1,10 +1,13 @@
-"""How networks are compiled: which forms the layers take, and XLA's options."""
+"""How networks are compiled and run: which forms the layers take, the order of work, and XLA's options."""
 
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
+
+from leafjax.threads import in_order
 
 Arrays = TypeVar("Arrays")
 
@@ -35,6 +38,25 @@ def stored(arrays: Arrays) -> Arrays:
 def reshaped(x: jax.Array, *shape: int) -> jax.Array:
     """A reshape kept out of the loops on either side, where its divisions would stop vectorisation."""
     return stored(stored(x).reshape(shape))
+
+
+def after(x: jax.Array, arrays: Iterable[jax.Array]) -> jax.Array:
+    """`x`, but not before these arrays, which must be finite. XLA orders work by its data alone."""
+    return x + 0 * sum(array.ravel()[0] for array in arrays) if cpu_forms() else x
+
+
+def side_by_side(call: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
+    """`map` of a compiled program, with its results on the host.
+
+    A lone CPU device gets two batches at once. One program leaves cores idle between its many short operations.
+    """
+
+    def fetched(batch: Any) -> Any:
+        return jax.device_get(call(batch))
+
+    if cpu_forms() and jax.device_count() == 1:
+        return in_order(fetched, batches, threads=2)
+    return map(fetched, batches)
 
 
 def compiler_options() -> dict[str, str | bool | int]:

@@ -1,5 +1,6 @@
 """Running compiled functions, with their compilation timed apart from their work."""
 
+import threading
 from collections.abc import Callable, Iterator
 from operator import itemgetter
 from typing import Any
@@ -7,20 +8,21 @@ from typing import Any
 import jax
 import numpy as np
 
-from leafjax.models.compiling import compiler_options
+from leafjax.models.compiling import compiler_options, side_by_side
 from leafjax.progress import Stopwatch, progress_bar
 from leafjax.training.feed import Feed, is_cpu
 
 
 def compile_on_first_call(function: Any, static: Any, watch: Stopwatch) -> Callable[..., Any]:
     """A jitted `function` with its one static argument given, for other arguments of unchanging shape."""
-    executable = None
+    executable, lock = None, threading.Lock()
 
     def call(*args: Any) -> Any:
         nonlocal executable
-        if executable is None:
-            with watch.part("compile"):
-                executable = function.lower(static, *args).compile(compiler_options())
+        with lock:
+            if executable is None:
+                with watch.part("compile"):
+                    executable = function.lower(static, *args).compile(compiler_options())
         return executable(*args)
 
     return call
@@ -39,8 +41,9 @@ def over_rows(function: Callable[..., Any], feed: Feed, rows: np.ndarray, descri
         for start in range(0, len(rows), size)
     ]
     with progress_bar(description, len(rows)) as bar:
-        for number, block in enumerate(feed.blocks(selections, 1) if selections else ()):
+        for number, result in enumerate(
+            side_by_side(function, feed.blocks(selections, 1) if selections else ())
+        ):
             count = min(size, len(rows) - number * size)
-            result = jax.tree.map(itemgetter(slice(count)), jax.device_get(function(block)))
             bar.update(count)
-            yield result
+            yield jax.tree.map(itemgetter(slice(count)), result)

@@ -16,7 +16,7 @@ from leafjax.imaging.scenes import Leaves, scenes
 from leafjax.inference.novelty import Probe, probed_stage
 from leafjax.inference.preprocessing import Preprocessing
 from leafjax.models.chunks import in_chunks
-from leafjax.models.compiling import stored
+from leafjax.models.compiling import after, stored
 from leafjax.models.network import Logits, Network
 from leafjax.models.precision import set_precision
 from leafjax.training.feed import Block
@@ -132,6 +132,8 @@ def _step(
 
     params = state.weights.params
     (loss, (statistics, accuracy)), gradients = jax.value_and_grad(objective, has_aux=True)(params)
+    # Once the backward pass is over, nothing reads the weights, so XLA updates them in place and not in a copy.
+    rate = after(rate, (gradient for gradient in jax.tree.leaves(gradients) if gradient.ndim == 1))
     optimizer = make_optimizer(recipe.optimizer, rate, recipe.frozen)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, params)
     weights = Weights(optax.apply_updates(params, updates), statistics)

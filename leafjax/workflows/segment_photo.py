@@ -1,9 +1,7 @@
 """Segmenting photos one at a time, each at its own size, on several threads."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -17,11 +15,10 @@ from leafjax.imaging.colour import Thresholds
 from leafjax.imaging.discolouration import discoloured_share
 from leafjax.imaging.masks import apply_mask, find_leaves
 from leafjax.progress import log, progress_bar
+from leafjax.threads import in_order
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-
-_MOST_THREADS = 8  # each may hold a photo of many megapixels
 
 
 class Leaf(NamedTuple):
@@ -52,16 +49,18 @@ def each(
     work: Callable[[Job], Result], jobs: Sequence[Job], description: str
 ) -> Iterator[tuple[Job, Result | None]]:
     """Each job with its result, in order, only a few ahead of the reader. A bad file is named, and gives None."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool, progress_bar(description, len(jobs)) as bar:
-        ahead: deque[Future[Result]] = deque()
-        for done, job in enumerate(jobs):
-            ahead.extend(pool.submit(work, later) for later in jobs[done + len(ahead) : done + 2 * threads])
-            try:
-                result = ahead.popleft().result()
-            except LeafjaxError as error:
-                log.warning("%s", error)
-                result = None
+
+    def attempt(job: Job) -> Result | LeafjaxError:
+        try:
+            return work(job)
+        except LeafjaxError as error:
+            return error
+
+    with progress_bar(description, len(jobs)) as bar, closing(in_order(attempt, jobs)) as results:
+        for job, result in zip(jobs, results, strict=True):
             bar.update()
-            yield job, result
+            if isinstance(result, LeafjaxError):
+                log.warning("%s", result)
+                yield job, None
+            else:
+                yield job, result

@@ -74,7 +74,7 @@ def steps_of(trainer: Trainer) -> Callable[[], int]:
 
 
 def fine_tuning(task: dict[str, Any]) -> dict[str, float]:
-    model, trainer = prepare(task, task["batch"], {})
+    model, trainer = prepare(task, 2 * task["batch"], {})
     steps = steps_of(trainer)
     figures = {"start": time.time() - task["started"]}
     figures["train"], figures["compile"] = images_per_second(steps)
