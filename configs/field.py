@@ -31,5 +31,6 @@ def get_config() -> ConfigDict:
     config.train.batch_size = 16
     config.train.growth = (0.8, 1.0)
     config.train.imbalance = "upsample"
+    config.train.blend = 0.3
     config.train.label_smoothing = 0.1
     return config

@@ -177,6 +177,7 @@ KEYS: dict[str, tuple[Any, Check]] = {
     "train.growth": ((1.0,), _several(_PART)),
     "train.imbalance": ("none", _choice("none", "weights", "upsample")),
     "train.label_smoothing": (0.0, _number(0, 0.99)),
+    "train.blend": (0.0, _number(0, 0.99)),
     "train.keep": ("last", _choice("last", "best")),
     "train.score_epochs": ((), _several(_whole(1))),
     "train.checkpoint_steps": (0, _whole(0)),

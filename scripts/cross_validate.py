@@ -3,12 +3,11 @@
     python -m scripts.cross_validate FOLDER --workdir=DIR [--config=NAME] [--config.KEY=VALUE ...] [--folds=5]
 
 Each fold is an ordinary run, whose source is a manifest with that fold as its test subset. Groups stay together.
-DIR/scores.csv has the accuracy over all folds, and the mean accuracy on each source that is mixed in.
+DIR/scores.csv has the accuracy over all folds.
 """
 
 import argparse
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 import leafjax
@@ -37,7 +36,7 @@ def main() -> None:
 
     photos = read_sources(leafjax.get_config(args.config, overrides | {"data.source": args.folder}))[0]
     folds = StratifiedGroupKFold(args.folds, shuffle=True, random_state=0)
-    right, total, mixed = 0, 0, defaultdict(list)
+    right = total = 0
     for fold, (_, held_out) in enumerate(folds.split(photos.paths, photos.labels, photos.groups)):
         manifest = args.workdir / f"fold{fold}.csv"
         subsets = np.where(np.isin(np.arange(len(photos.paths)), held_out), "test", "train")
@@ -51,17 +50,11 @@ def main() -> None:
         results = leafjax.train(config, args.workdir / f"fold{fold}")
         scores = results["sources"][str(manifest)] if config.data.mix else results["test"]
         right, total = right + round(scores["accuracy"] * scores["photos"]), total + scores["photos"]
-        for name, _ in config.data.mix:
-            mixed[name].append(results["sources"][name])
         print(f"Fold {fold}: {scores['accuracy']:.1%} of {scores['photos']} photos", flush=True)
     low, high = binomtest(right, total).proportion_ci()
     print(f"In all: {right / total:.1%} of {total} photos (95% interval {low:.1%} to {high:.1%})")
     own = {"photos": total, "accuracy": right / total, "accuracy_low": low, "accuracy_high": high}
-    others = [
-        {"scored_on": name} | {key: np.mean([run[key] for run in runs]) for key in ("photos", "accuracy")}
-        for name, runs in mixed.items()
-    ]
-    write_records(args.workdir / "scores.csv", [{"scored_on": args.folder.name} | own, *others])
+    write_records(args.workdir / "scores.csv", [{"scored_on": args.folder.name} | own])
 
 
 if __name__ == "__main__":

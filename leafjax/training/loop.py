@@ -36,6 +36,7 @@ def fit(trainer: Trainer, run: RunFolder) -> tuple[Weights, Progress]:
     settings, epoch_steps = trainer.config.train, trainer.order.epoch_steps
     checkpoints = Checkpoints(run.checkpoints, settings.checkpoint_steps)
     state, best, progress = _resume(trainer, checkpoints)
+    last: Weights | None = None
     history = History(run, progress.history) if is_leader() else None
     total, done = trainer.steps * settings.batch_size, progress.step * settings.batch_size
     with progress_bar("Training", total, done=done, unit="images") as bar:
@@ -55,9 +56,10 @@ def fit(trainer: Trainer, run: RunFolder) -> tuple[Weights, Progress]:
                 bar.update(len(steps) * settings.batch_size)
 
                 if progress.step % epoch_steps == 0:
-                    _end_epoch(trainer, state.weights, progress)
+                    last = trainer.blended(state.weights)
+                    _end_epoch(trainer, last, progress)
                     if best and progress.kept_epoch == len(progress.history):
-                        best = jax.tree.map(np.array, state.weights)
+                        best = jax.tree.map(np.array, last)
                     if history:
                         history.add(progress.history, settings.epochs)
                 if progress.step == trainer.steps or checkpoints.is_due(steps):
@@ -66,7 +68,7 @@ def fit(trainer: Trainer, run: RunFolder) -> tuple[Weights, Progress]:
                     progress.seconds = dict(trainer.watch.seconds)
                     checkpoints.save(progress.step, arrays, asdict(progress))
                     del arrays  # on a CPU they are views, which would stop the state from being donated
-    return replicate(best, trainer.mesh) if best else state.weights, progress
+    return replicate(best, trainer.mesh) if best else last or trainer.blended(state.weights), progress
 
 
 def _resume(trainer: Trainer, checkpoints: Checkpoints) -> tuple[State, Weights | None, Progress]:
@@ -83,14 +85,14 @@ def _resume(trainer: Trainer, checkpoints: Checkpoints) -> tuple[State, Weights 
     if progress.step:
         log.info(f"Resuming at step {progress.step} of {trainer.steps}.")
         first, (state, best) = state, checkpoints.arrays((state, best))
-        if "features" in trainer.inputs.columns:
+        if "features" in trainer.inputs.columns or settings.blend:
             _require_same_stages(first.weights, state.weights, trainer)
         trainer.watch.seconds.update(progress.seconds)
     return replicate(state, trainer.mesh), best, progress
 
 
 def _require_same_stages(first: Weights, saved: Weights, trainer: Trainer) -> None:
-    """The stored features come from the starting weights, and the model's frozen stages from the checkpoint."""
+    """Stored features and blends come from the starting weights, and the frozen stages from the checkpoint."""
     frozen = trainer.recipe.frozen
     if not all(map(np.array_equal, first.of_stages(frozen), saved.of_stages(frozen))):
         raise LeafjaxError(

@@ -21,6 +21,7 @@ from leafjax.models.registry import architecture
 from leafjax.progress import Stopwatch
 from leafjax.training import step
 from leafjax.training.feed import Block, Feed
+from leafjax.training.mesh import replicate
 from leafjax.training.optimizer import OptimizerSettings, learning_rates, make_optimizer
 from leafjax.training.passes import compile_on_first_call, over_rows
 from leafjax.training.store import stored_inputs
@@ -170,6 +171,14 @@ class Trainer:
         rates = np.resize(self.rates[steps.start : steps.stop], self._block_steps)
         numbers = np.int32(self.config.seed), np.int32(steps.start), np.int32(len(steps)), rates
         return self._train[self.sizes[steps.start // self.order.epoch_steps]](state, block, *numbers)
+
+    def blended(self, weights: step.Weights) -> step.Weights:
+        """The model that these weights stand for: its trunk moved back by `train.blend` (Wortsman et al. 2022)."""
+        if not (share := self.config.train.blend):
+            return weights
+        now = jax.device_get(weights)
+        mixed = jax.tree.map(lambda x, first: x + share * (np.asarray(first) - x), now, self._first_weights)
+        return replicate(mixed._replace(params=mixed.params | {"head": now.params["head"]}), self.mesh)
 
     def outputs(
         self, weights: step.Weights, rows: np.ndarray, description: str, *, varied: bool = False

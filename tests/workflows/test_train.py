@@ -10,7 +10,10 @@ from sklearn import metrics
 import leafjax
 from leafjax.errors import LeafjaxError
 from leafjax.files import read_records
+from leafjax.models.weights import weights_of
 from leafjax.runs.folder import RunFolder
+from leafjax.training.material import gather
+from leafjax.training.start import starting_model
 
 
 def photos(run, *subsets):
@@ -78,6 +81,26 @@ def test_the_test_photos_have_no_say_in_the_model(tiny, write_leaves, tmp_path):
         float(row["validation_accuracy"]) for row in read_records(tmp_path / "swapped run/history.csv")
     ]
     assert results["validation"]["accuracy"] == max(accuracies) == accuracies[results["kept_epoch"] - 1]
+
+
+def test_a_blend_moves_the_saved_trunk_back_and_leaves_the_head(leaves, finished_run, tmp_path):
+    config = RunFolder(finished_run).saved_config()
+    material = gather(config)
+    first = weights_of(starting_model(config, material.dataset, material.subsets).network)
+    config.train.blend = 0.25
+    results = leafjax.train(config, tmp_path)
+    plain, blended = (weights_of(leafjax.load(run).network) for run in (finished_run, tmp_path))
+    assert any(not np.allclose(plain[name], blended[name]) for name in plain)
+    for name, weight in blended.items():
+        share = 0 if name.startswith("head/") else 0.25
+        np.testing.assert_allclose(weight, (1 - share) * plain[name] + share * first[name], atol=1e-6)
+    scored = read_records(tmp_path / "predictions.csv")
+    again = leafjax.load(tmp_path).predict([leaves / row["path"] for row in scored])
+    assert [float(row["confidence"]) for row in scored] == pytest.approx(
+        [p.confidence for p in again], abs=1e-4
+    )
+    history = read_records(tmp_path / "history.csv")
+    assert float(history[-1]["validation_accuracy"]) == results["validation"]["accuracy"]
 
 
 @pytest.mark.parametrize("remedy", ["weights", "upsample"])
