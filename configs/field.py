@@ -1,6 +1,8 @@
 """For photos taken outdoors: DINOv2, fine-tuned on laboratory leaves pasted into made-up scenes.
 
 leafjax train --config=field --workdir=runs/field
+
+About 90 minutes on one core, to 94% on PlantVillage's test photos and 46% on PlantDoc's: see docs/results.md.
 """
 
 from ml_collections import ConfigDict

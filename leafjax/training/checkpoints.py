@@ -1,5 +1,6 @@
 """Orbax checkpoints by step. They hold plain arrays, so a run resumes on any number of devices."""
 
+import logging
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,11 @@ Tree = TypeVar("Tree")
 _PATIENCE, _SHORTEST_WAIT, _LONGEST_WAIT = 50, 10, 180
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Without OCDBT, Orbax warns at each save that it has no OCDBT files to merge."""
+    return "Skipping merge of OCDBT" not in str(record.msg)
+
+
 class Checkpoints:
     def __init__(self, folder: Path, every: int):
         """`every` is the number of steps between checkpoints; with 0 they are saved by the clock."""
@@ -35,6 +41,7 @@ class Checkpoints:
                 "Choose another workdir."
             )
         handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()
+        logging.getLogger("absl").addFilter(_is_news)
         # Orbax's OCDBT format is still read, but cannot be written below a folder with brackets in its name.
         arrays, progress = ocp.StandardCheckpointHandler(use_ocdbt=False), ocp.JsonCheckpointHandler()
         for kind in (ocp.args.StandardSave, ocp.args.StandardRestore):

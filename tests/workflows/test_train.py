@@ -83,6 +83,11 @@ def test_the_test_photos_have_no_say_in_the_model(tiny, write_leaves, tmp_path):
     assert results["validation"]["accuracy"] == max(accuracies) == accuracies[results["kept_epoch"] - 1]
 
 
+def test_a_run_from_python_warns_of_nothing(tiny, leaves, tmp_path, caplog):
+    leafjax.train(tiny({"data.source": leaves}), tmp_path)
+    assert [record.message for record in caplog.records if record.levelname != "INFO"] == []
+
+
 def test_a_blend_moves_the_saved_trunk_back_and_leaves_the_head(leaves, finished_run, tmp_path):
     config = RunFolder(finished_run).saved_config()
     material = gather(config)
