@@ -42,7 +42,7 @@ def reshaped(x: jax.Array, *shape: int) -> jax.Array:
 
 def after(x: jax.Array, arrays: Iterable[jax.Array]) -> jax.Array:
     """`x`, but not before these arrays, which must be finite. XLA orders work by its data alone."""
-    return x + 0 * sum(array.ravel()[0] for array in arrays) if cpu_forms() else x
+    return stored(x + 0 * sum(array.ravel()[0] for array in arrays)) if cpu_forms() else x
 
 
 def side_by_side(call: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
