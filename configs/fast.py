@@ -2,7 +2,7 @@
 
 leafjax train --config=fast --workdir=runs/fast
 
-On PlantVillage, about 14 minutes on 2 cores. docs/performance.md has its scores, which vary with the split.
+On PlantVillage, 12 to 14 minutes on 2 cores. docs/performance.md has its scores, which vary with the split.
 """
 
 from ml_collections import ConfigDict
