@@ -12,7 +12,9 @@ from leafjax.cache import cache_cap, cache_folder
 
 # mallopt's parameter and our value, under the name by which the environment sets the same thing.
 _ALLOCATOR = {"arena_max": (-8, 1), "mmap_max": (-4, 0), "trim_threshold": (-1, -1)}
-_SPARE_BYTES = 256 * 2**20
+# Room for a step's scratch memory to move to and fro. With less, ResNet-18's is given back and faulted in again
+# at every third step.
+_SPARE_BYTES = 2**30
 _COMPILED_CAP = 10**9
 
 

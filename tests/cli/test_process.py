@@ -29,6 +29,22 @@ for block in blocks:
     libc.free(block)
 print(process._private_bytes())
 """
+# A block of a training step's size, which takes turns between two places in the heap.
+BLOCK_TO_AND_FRO = """
+import ctypes, resource, time
+libc = ctypes.CDLL(None)
+libc.malloc.restype = ctypes.c_void_p
+size = 400 * 10**6
+blocks = [ctypes.c_void_p(libc.malloc(n)) for n in (size, 10**7, size, 10**7)][::2]
+for block in blocks:
+    ctypes.memset(block, 1, size)
+    time.sleep(0.2)
+    libc.free(block)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+for block in [libc.malloc(size), libc.malloc(size)]:
+    ctypes.memset(block, 1, size)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
 
 
 @pytest.fixture
@@ -81,3 +97,8 @@ def test_freed_memory_is_kept_unless_the_user_says_otherwise(prepared):
 @with_glibc
 def test_holes_in_the_heap_do_not_pile_up(prepared):
     assert int(prepared(WANDERING_BLOCK)) < 150 * 10**6
+
+
+@with_glibc
+def test_scratch_memory_that_moves_is_not_faulted_in_again(prepared):
+    assert int(prepared(BLOCK_TO_AND_FRO)) < 100
