@@ -47,7 +47,9 @@ def resampled_scores(
             [(labels, times * right), (labels, times), (predicted, times)]
         ):
             counts[row, resample] = np.bincount(index, weights, classes)
-    overall, _ = _many_scores(*counts)
+    # A class of few groups is often missing from a resample. There it has no score, rather than a score of zero.
+    lost = (counts[1] == 0) & (np.bincount(labels, minlength=classes) > 0)
+    overall, _ = _many_scores(*counts, ~lost)
     return jax.device_get(overall)
 
 

@@ -25,10 +25,12 @@ def _ratio(part: Array, whole: Array) -> Array:
 
 
 @jax.jit
-def scores(hits: Counts, actual: Counts, called: Counts) -> tuple[dict[str, Array], dict[str, Array]]:
+def scores(
+    hits: Counts, actual: Counts, called: Counts, averaged: ArrayLike = True
+) -> tuple[dict[str, Array], dict[str, Array]]:
     """Overall and per-class scores, from a confusion matrix's diagonal, row sums and column sums.
 
-    Averages are over the classes that occur or are predicted; balanced accuracy's, over those that occur.
+    Averages are over the `averaged` classes that occur or are predicted; balanced accuracy's, over those that occur.
     """
     total = actual.sum()
     others = total - actual
@@ -38,7 +40,7 @@ def scores(hits: Counts, actual: Counts, called: Counts) -> tuple[dict[str, Arra
         "precision": _ratio(hits, called),
         "f1": _ratio(2 * hits, actual + called),
     }
-    means = {name: values.mean(where=actual + called > 0) for name, values in per_class.items()}
+    means = {name: values.mean(where=(actual + called > 0) & averaged) for name, values in per_class.items()}
     spread = jnp.sqrt(actual @ others) * jnp.sqrt(called @ (total - called))
     overall = {
         "accuracy": _ratio(hits.sum(), total),

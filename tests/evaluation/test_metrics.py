@@ -65,6 +65,23 @@ def test_intervals_resample_leaves_not_photos():
     assert np.ptp(by_leaf) > 2.5 * np.ptp(by_photo)
 
 
+def test_a_class_that_a_resample_lacks_does_not_count_as_failed():
+    # Class 2 is one leaf, so a third of the resamples lack it. One photo of each other leaf is taken for it.
+    groups = np.arange(2100) // 100
+    labels = np.where(groups == 20, 2, groups % 2)
+    predicted = np.where(np.arange(2100) % 100, labels, 2)
+
+    def f1(leaves):
+        rows = (100 * leaves[:, None] + np.arange(100)).ravel()
+        return metrics.f1_score(
+            labels[rows], predicted[rows], labels=np.unique(labels[rows]), average="macro"
+        )
+
+    reference = stats.bootstrap([np.arange(21)], f1, n_resamples=200, method="percentile", random_state=0)
+    found = group_intervals(labels, predicted, groups, 3)["f1"]
+    assert found == pytest.approx(list(reference.confidence_interval), abs=0.005)
+
+
 def test_a_faultless_run_is_not_called_certain():
     labels = np.arange(40) % 2
     exact = stats.binomtest(40, 40).proportion_ci()
