@@ -132,6 +132,11 @@ def _outputs(
     return jax.nn.softmax(logits / temperature), traits
 
 
+def warn_if_synthetic(models: Iterable[Model]) -> None:
+    if any(model.synthetic for model in models):
+        log.warning("This model was trained on synthetic leaves: its answers say nothing about real ones.")
+
+
 def model_folder(run: Run) -> Path | None:
     """The saved model that a run folder, or the `model/` inside it, holds."""
     path = Path(run).expanduser()

@@ -56,6 +56,12 @@ def epoch_sizes(config: ConfigDict, full: int) -> list[int]:
     return [max(round(share * full), least) for share in chosen]
 
 
+def varies_photos(config: ConfigDict, full: int) -> bool:
+    """Whether the network sees a photo in more than one form, so that its frozen features cannot be stored."""
+    resized = set(epoch_sizes(config, full)) != {full}
+    return resized or config.augmentation.method != "none" or bool(config.model.crops)
+
+
 class Trainer:
     def __init__(
         self,
@@ -107,14 +113,12 @@ class Trainer:
         scoring = self.recipe._replace(precision="float32")
         if not config.augmentation.held_out:
             scoring = scoring._replace(augmentation=Augmentation())
-        varied = config.augmentation.method != "none" or set(self.sizes) != {full_size}
-        varied |= bool(config.model.crops)
         self.inputs = stored_inputs(
             dataset,
             scoring,
             self._first_weights,
             config.model.name,
-            varied=varied,
+            varied=varies_photos(config, full_size),
             cutouts=config.augmentation.method == "scenes",
         )
 

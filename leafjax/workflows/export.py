@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from leafjax.errors import LeafjaxError
-from leafjax.inference.model import load
+from leafjax.inference.model import load, warn_if_synthetic
 from leafjax.progress import log
 
 
@@ -24,8 +24,7 @@ def export(run: str | os.PathLike, onnx: str | os.PathLike) -> Path:
     from leafjax.inference.onnx.file import write_onnx
 
     model, path = load(run), Path(onnx).expanduser()
-    if model.synthetic:
-        log.warning("This model was trained on synthetic leaves: its answers say nothing about real ones.")
+    warn_if_synthetic([model])
     difference = write_onnx(model, path.resolve())
     log.info(f"Checked in onnxruntime: probabilities differ from the model's by {difference:.1g} at most.")
     return path

@@ -8,7 +8,7 @@ from pathlib import Path
 from leafjax.data.folders import has_photo_suffix
 from leafjax.errors import LeafjaxError
 from leafjax.files import stream_csv, write_csv
-from leafjax.inference.model import load
+from leafjax.inference.model import load, warn_if_synthetic
 from leafjax.inference.prediction import Prediction, each_photo, predictions
 from leafjax.progress import log, progress_bar
 from leafjax.runs.folder import RunFolder
@@ -30,8 +30,7 @@ def predict(
             )
     photos = list(each_photo(paths))
     model = load(runs)
-    if any(member.synthetic for member in model.members):
-        log.warning("This model was trained on synthetic leaves: its answers say nothing about real ones.")
+    warn_if_synthetic(model.members)
     results = predictions(model, photos)
     if explain:
         from leafjax.workflows.predict_pictures import picture_paths, with_pictures

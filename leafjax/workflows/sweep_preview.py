@@ -24,7 +24,7 @@ from leafjax.runs.sweep_folder import SweepFolder
 from leafjax.runs.sweep_plan import Job, Plan
 from leafjax.training.material import image_size
 from leafjax.training.step import frozen_pass
-from leafjax.training.trainer import frozen_stages
+from leafjax.training.trainer import frozen_stages, varies_photos
 
 # What `plantvillage` will hold, since a dry run does not download it.
 _PLANTVILLAGE_BYTES = 290e6
@@ -108,12 +108,7 @@ def run_needs(config: ConfigDict) -> Needs:
         cached["masks", selection, size, masking] = pixels / 24
     if config.augmentation.method == "scenes":
         cached["masks", selection, size, "cut-outs"] = pixels / 24
-    if (
-        frozen
-        and config.augmentation.method == "none"
-        and not model.crops
-        and set(config.train.growth) <= {1}
-    ):
+    if frozen and not varies_photos(config, size):
         features = 4 * photos * _feature_count(entry, frozen, size)
         start = config.seed if model.weights == "none" else model.weights
         if features + pixels <= cache_cap():

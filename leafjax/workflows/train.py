@@ -53,12 +53,14 @@ def train(config: ConfigDict, workdir: str | os.PathLike) -> dict[str, Any]:
             run.check(config, facts["data"])
         if leaders_word(is_leader() and run.is_finished(config)):
             log.info(f"{run.path} is finished already.")
-            results = score_outside(run, config) if is_leader() else run.results()
+            results = run.results()
         else:
             log.info(_announcement(facts))
             results = _train(config, run, material, mesh, facts)
-        if is_leader() and not run.report.exists():
-            write_run_report(run)
+        if is_leader():
+            results = score_outside(run, config)
+            if not run.report.exists():
+                write_run_report(run)
     return results
 
 
@@ -105,11 +107,10 @@ def _train(
     scored = score(trainer, weights)
     model.temperature, model.reference = scored.temperature, scored.reference
     results = scored.results | known
-    if not is_leader():
-        return results
-    write_predictions(run, dataset, scored.rows, scored.answers.probabilities)
-    write_results(run, model, weights, results)
-    return score_outside(run, config)
+    if is_leader():
+        write_predictions(run, dataset, scored.rows, scored.answers.probabilities)
+        write_results(run, model, weights, results)
+    return results
 
 
 def _as_split_before(material: Material, run: RunFolder) -> Material:
