@@ -12,54 +12,24 @@ import json
 import math
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from PIL import Image
 
 from leafjax.files import read_json, read_records, write_records
 from leafjax.models.registry import architecture, network_names
+from scripts.benchmark.processes import Figures, side, timed_process
 
 WORK = ("networks", "vgg19_hsv", "commands", "fast")
 SPLITS = ("grouped", "random")
 PAPER_B_PHOTOS = 81_720  # five epochs of 90% of 18,160
 FROZEN_EPOCHS = 10
-Figures = dict[str, float]
 Row = dict[str, Any]
-
-
-def timed_process(*arguments: object, **variables: str) -> tuple[str, Figures]:
-    """Run Python to its end. Returns its output, its seconds, and its peak memory apart from mapped files."""
-    start, peak = time.perf_counter(), 0
-    command = [sys.executable, *map(str, arguments)]
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | variables) as process:
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                memory = process.memory_info()
-                peak = max(peak, memory.rss - getattr(memory, "shared", 0))
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.05)
-        seconds, output = time.perf_counter() - start, process.stdout.read()
-    if process.returncode:
-        sys.exit(f"{' '.join(command)} failed.")
-    return output, {"seconds": seconds, "memory": peak / 1e9}
-
-
-def side(name: str, **task: object) -> Figures:
-    with tempfile.TemporaryDirectory() as cache:
-        task["started"] = time.time()
-        output, process = timed_process(
-            "-m", f"scripts.benchmark.{name}", json.dumps(task), LEAFJAX_CACHE=cache
-        )
-    return json.loads(output.splitlines()[-1]) | {"memory": process["memory"]}
 
 
 def row(work: str, unit: str, ours: float, peer: str, theirs: float) -> Row:

@@ -20,6 +20,7 @@ import jax
 import leafjax
 from leafjax.data.dataset import Dataset
 from leafjax.inference.model import Model
+from leafjax.training.material import gather
 from leafjax.training.mesh import make_mesh, replicate
 from leafjax.training.start import starting_model
 from leafjax.training.trainer import Trainer
@@ -94,7 +95,23 @@ def frozen(task: dict[str, Any]) -> dict[str, float]:
     return figures
 
 
+def on_photos(task: dict[str, Any]) -> dict[str, float]:
+    """The seconds before a run's first step, and its mean rate from then on, which shows any waits for the disk."""
+    config, start = leafjax.get_config(task["recipe"], {"data.source": task["source"]}), time.perf_counter()
+    material = gather(config)
+    figures = {"reading": time.perf_counter() - start}
+    model = starting_model(config, material.dataset, material.subsets)
+    steps = steps_of(Trainer(config, model, material.dataset, material.subsets, make_mesh(1)))
+    steps()
+    images, start = 0, time.perf_counter()
+    while (seconds := time.perf_counter() - start) < task["seconds"]:
+        images += steps()
+    return figures | {"train": images / seconds}
+
+
 def main(task: dict[str, Any]) -> dict[str, float]:
+    if "source" in task:
+        return on_photos(task)
     if "save" in task:
         config = leafjax.get_config(task["recipe"], {"model.weights": "none"})
         starting_model(config, noise(1, config.data.image_size), np.array(["train"])).save(Path(task["save"]))
