@@ -2,7 +2,8 @@
 
 leafjax train --config=fast --workdir=runs/fast
 
-On PlantVillage, 12 to 14 minutes on 2 cores. docs/performance.md has its scores, which vary with the split.
+On PlantVillage, 12 to 14 minutes on 2 cores, to 96.1% on this split and 99.7% on a random one: see
+docs/performance.md.
 """
 
 from ml_collections import ConfigDict

@@ -2,8 +2,8 @@
 
     leafjax train --config=transfer --workdir=runs/transfer
 
-The paper reports an F1 of 98.2% for ResNet-18 at this 90/10 split. docs/papers.md lists what is decided where it
-is silent.
+At a 50/50 split of PlantVillage, 47 minutes on 2 cores, to an F1 of 97.4% (the paper: 97.2%). This 90/10 split, for
+which the paper reports 98.2%, has not been run. docs/papers.md lists what is decided where the paper is silent.
 """
 
 from ml_collections import ConfigDict

@@ -8,12 +8,13 @@ from typing import Any
 
 from leafjax.files import read_json, read_records, write_records
 from leafjax.reports.summary import scored_sets
+from leafjax.runs.experiment import METRICS
 from leafjax.runs.folder import RunFolder
 from leafjax.runs.sweep_folder import SweepFolder
 from leafjax.threads import cores
 
 RESULTS = Path(__file__).parents[2] / "experiments/results"
-_SCORES = ("photos", "accuracy", "balanced_accuracy", "f1", "ece", "uncertain", "wrong_and_ok")
+_SCORES = ("photos", *METRICS, "ece", "uncertain", "wrong_and_ok")
 Row = dict[str, Any]
 
 
@@ -40,6 +41,7 @@ def _run_rows(run: RunFolder) -> list[Row]:
         {"scored_on": label}
         | {key: scores[key] for key in _SCORES}
         | dict(zip(("accuracy_low", "accuracy_high"), scores["intervals"]["accuracy"], strict=True))
+        | {"run_seconds": results["seconds"]["total"] + results["seconds"]["compile"]}
         for label, scores in sets.items()
     ]
 
