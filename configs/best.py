@@ -2,7 +2,7 @@
 
 leafjax train --config=best --workdir=runs/best
 
-On PlantVillage, 35 minutes on 2 cores, to 99.72% on a random split with 20% held out: see docs/results.md.
+On PlantVillage, 34 minutes on 2 cores, to 99.72% on a random split with 20% held out: see docs/results.md.
 Validation is always at 224 px, so its score lags far behind until the last third of the epochs.
 """
 

@@ -1,6 +1,9 @@
 """What does freezing cost in accuracy, and save in time? Each arm gets the rate that suits it.
 
 leafjax sweep --experiment=freezing --workdir=runs/freezing
+
+On 3,000 photos, with five arms, three rates, three epochs and three seeds, 27 minutes on 2 cores. Two stages are
+free, and the whole trunk costs 12 points: see docs/results.md.
 """
 
 from ml_collections import ConfigDict

@@ -4,7 +4,7 @@ import pytest
 
 from leafjax.files import read_json, read_records
 from scripts.results import keeping
-from scripts.results.page import PAGE, STUDIES, page
+from scripts.results.page import PAGE, STUDIES, of_arm, page, points
 
 
 def test_the_page_is_up_to_date():
@@ -14,6 +14,19 @@ def test_the_page_is_up_to_date():
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_writes_where_it_is_read(name):
     assert STUDIES[name].endswith(f"--workdir=runs/{name}")
+
+
+def test_an_arm_is_shown_with_its_own_difference(tmp_path, monkeypatch):
+    monkeypatch.setattr("scripts.results.page.RESULTS", tmp_path)
+    (tmp_path / "sweep.csv").write_text(
+        "model.freeze,scored_on,difference,low,high,verdict\n"
+        "stem,outside,0.02,-0.01,0.05,no detectable difference\n"
+        "stem,test,-0.0001,-0.02,0.02,no detectable difference\n"
+        "trunk,test,-0.1,-0.15,-0.05,lower\n"
+    )
+    arms = [{"model.freeze": name, "optimizer.learning_rate": "0.1"} for name in ("none", "stem", "trunk")]
+    shown = [points(of_arm("sweep", arm, scored_on="test")) for arm in arms]
+    assert shown == ["", "+0.0 (-2.0 to +2.0)", "**-10.0** (-15.0 to -5.0)"]
 
 
 def test_a_runs_scores_are_kept(finished_run, tmp_path, monkeypatch):
