@@ -66,7 +66,10 @@ def compiler_options() -> dict[str, str | bool | int]:
     # This pass drops barriers before fusion, which would undo `stored`.
     options: dict[str, str | bool | int] = {"xla_disable_hlo_passes": "cse_barrier_expander"}
     flags = processor_flags()
-    if "avx2" in flags and not flags & BFLOAT16_FLAGS:
+    if flags & BFLOAT16_FLAGS:
+        # XLA's 256 suits the first AVX-512 processors, which slow their clocks for whole registers.
+        options["xla_cpu_prefer_vector_width"] = 512
+    elif "avx2" in flags:
         # Leave YNNPACK only the sums. Eigen's products keep the threads busier, but have no bfloat16.
         options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
     return options

@@ -1,45 +1,38 @@
 """Convolutions and matrix products, in the fastest form for the backend and the shape."""
 
+from collections.abc import Callable
 from functools import partial
+from math import prod
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from leafjax.models.compiling import cpu_forms, reshaped, stored
+from leafjax.models.bfloat16 import rounded_product, worth_rounding
+from leafjax.models.compiling import cpu_forms, reshaped
 from leafjax.models.depthwise import convolve_depthwise
 from leafjax.models.patches import patches
 from leafjax.models.windows import Slide
 from leafjax.models.winograd import best_tiles, convolve_winograd
-
-# In a product with a side shorter than this, rounding the operands takes longer than bfloat16 saves.
-_BFLOAT16_SIDE = 64
 
 
 def matmul(x: Array, kernel: Array, *, precision: str) -> Array:
     """A product over the last axis. On the CPU the result is float32 whatever the precision."""
     if not cpu_forms():
         return jnp.matmul(x.astype(precision), kernel.astype(precision), precision="highest")
-    rows, kernel = reshaped(x.astype(jnp.float32), -1, x.shape[-1]), kernel.astype(jnp.float32)
-    rounded = precision == "bfloat16" and min(len(rows), *kernel.shape) >= _BFLOAT16_SIDE
-    y = _bfloat16_product(rows, kernel) if rounded else rows @ kernel
-    return reshaped(y, *x.shape[:-1], kernel.shape[1])
+    return _product(lambda x: x, x.astype(jnp.float32), kernel.astype(jnp.float32), precision)
 
 
-@jax.custom_vjp
-def _bfloat16_product(rows: Array, kernel: Array) -> Array:
-    return jnp.dot(
-        *stored((rows.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16))), preferred_element_type=jnp.float32
-    )
+def _product(lay_out: Callable[[Array], Array], x: Array, kernel: Array, precision: str) -> Array:
+    """`lay_out(x) @ kernel`, as one product of two matrices."""
 
+    def as_rows(x: Array) -> Array:
+        return reshaped(lay_out(x), -1, len(kernel))
 
-def _bfloat16_backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
-    rows, kernel = saved
-    # XLA has no bfloat16 kernel for a transposed left operand, so rounding that one would gain nothing.
-    return _bfloat16_product(dy, kernel.T), rows.T @ dy
-
-
-_bfloat16_product.defvjp(lambda *operands: (_bfloat16_product(*operands), operands), _bfloat16_backward)
+    leading = jax.eval_shape(lay_out, x).shape[:-1]
+    rounded = precision == "bfloat16" and worth_rounding(prod(leading), *kernel.shape)
+    y = rounded_product(as_rows, x, kernel) if rounded else as_rows(x) @ kernel
+    return reshaped(y, *leading, kernel.shape[1])
 
 
 # Layers of one shape are traced once.
@@ -57,7 +50,9 @@ def convolve(
                 return matmul(x, kernel[0, 0], precision=precision)
             if stride == 1 and (tiles := best_tiles(len(x), kernel.shape, down, across)):
                 return convolve_winograd(x, kernel, *tiles)[:, : down.windows, : across.windows]
-            return matmul(patches(x, down, across), kernel.reshape(-1, kernel.shape[3]), precision=precision)
+            return _product(
+                lambda x: patches(x, down, across), x, kernel.reshape(-1, kernel.shape[3]), precision
+            )
         precision = "float32"
     return jax.lax.conv_general_dilated(
         x.astype(precision),

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leafjax.models.compiling import compiler_options, plain_forms
-from leafjax.models.convolution import convolve, matmul
+from leafjax.models.convolution import convolve
 from leafjax.models.windows import Slide
 from leafjax.models.winograd import best_tiles, convolve_winograd
 
@@ -133,11 +133,3 @@ class TestOnTheCpu:
 
     def test_winograd_stays_float32(self):
         assert "bf16" not in str(self.trace("bfloat16"))
-
-    @pytest.mark.parametrize(("rows", "rounded"), [((2, 40), True), ((64,), True), ((3,), False)])
-    def test_bfloat16_rounds_only_wide_products(self, rows, rounded):
-        ours = partial(matmul, precision="bfloat16")
-        value, dx, dkernel = errors(ours, jax.numpy.matmul, (*rows, 64), (64, 70))
-        assert max(value, dx) < 1e-2 and dkernel < 1e-5
-        assert (value > 1e-4) == rounded
-        assert jax.eval_shape(ours, np.ones((*rows, 64)), np.ones((64, 70))).dtype == "float32"

@@ -41,20 +41,30 @@ def finish(process):
     return output + errors
 
 
-def assert_same_run(ours, theirs):
+def assert_same_run(ours, theirs, tolerance=1e-5):
     for column in ("train_loss", "validation_loss"):
         losses = [[float(row[column]) for row in read_records(run / "history.csv")] for run in (ours, theirs)]
-        np.testing.assert_allclose(*losses, rtol=1e-5)
+        np.testing.assert_allclose(*losses, rtol=tolerance)
     weights, expected = (
         safetensors.numpy.load_file(run / "model/weights.safetensors") for run in (ours, theirs)
     )
     for name in expected:
-        np.testing.assert_allclose(weights[name], expected[name], rtol=1e-4, atol=1e-5, err_msg=name)
+        np.testing.assert_allclose(weights[name], expected[name], 10 * tolerance, tolerance, err_msg=name)
 
 
 def test_eight_devices_with_a_padded_batch(start, alone, tmp_path):
     assert "8 x cpu" in finish(start(devices=8))
     assert_same_run(tmp_path, alone)
+
+
+def test_four_devices_share_the_rounded_products(start, tiny, tmp_path, tmp_path_factory):
+    wide = {"precision": "bfloat16", "model.hidden": (64, 64), "train.batch_size": 256, "train.epochs": 1}
+    wide["data.max_per_class"] = 50
+    alone = tmp_path_factory.mktemp("alone")
+    leafjax.train(tiny(RECIPE | wide | {"train.devices": 1}), alone)
+    flags = [f"--config.{key}={value}" for key, value in wide.items()]
+    assert "4 x cpu in bfloat16" in finish(start(*flags, devices=4))
+    assert_same_run(tmp_path, alone, tolerance=1e-3)
 
 
 def test_a_run_begun_on_four_devices_resumes_on_one(start, alone, tiny, tmp_path, caplog):

@@ -43,8 +43,8 @@ def test_a_network_learns_to_tell_green_leaves_from_brown(precision, tiny, write
     for path in source.glob("brown/*"):
         Image.fromarray(np.array(Image.open(path))[..., [1, 0, 2]]).save(path)
     recipe = {"train.min_epoch_steps": 30, "optimizer.schedule": "one_cycle", "augmentation.method": "crops"}
-    # On a CPU, only products with every side this long are rounded to bfloat16.
-    wide = {"train.batch_size": 64, "model.hidden": (64, 64), "precision": precision}
+    # On a CPU, only products this large are rounded to bfloat16.
+    wide = {"train.batch_size": 256, "model.hidden": (64, 64), "precision": precision}
     config = tiny({"data.source": source, "data.max_per_class": 0} | recipe | wide)
     assert leafjax.train(config, tmp_path / "run")["test"]["accuracy"] >= 0.95
 
