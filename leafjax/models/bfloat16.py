@@ -50,7 +50,7 @@ def _backward(_: Callable[[Array], Array], saved: tuple, dy: Array) -> tuple[Arr
     dy = _rounded(dy)
     # The narrower operand is the one to transpose.
     dkernel = _product(rows.T, dy) if rows.shape[1] <= dy.shape[1] else _product(dy.T, rows).T
-    return *from_rows(_product(dy, kernel.T)), dkernel
+    return from_rows(_product(dy, kernel.T))[0], dkernel
 
 
 rounded_product.defvjp(_forward, _backward)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from leafjax.files import read_json, read_records, write_records
+from leafjax.models.precision import resolve_precision
 from leafjax.reports.summary import scored_sets
 from leafjax.runs.experiment import METRICS
 from leafjax.runs.folder import RunFolder
@@ -52,6 +53,7 @@ def _hardware(devices: list[str]) -> str:
     processor = platform.machine()
     with suppress(OSError, IndexError):  # only Linux names it
         processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    processor += " with bfloat16" * (resolve_precision("auto") == "bfloat16")
     return f"{processor}, {cores()} core{'s' * (cores() != 1)}"
 
 
