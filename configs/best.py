@@ -1,4 +1,4 @@
-"""The most accurate recipe: `fast`, for longer, on photos that grow to 224 px.
+"""The recipe for accuracy: `fast`, for longer, on photos that grow to 224 px.
 
 leafjax train --config=best --workdir=runs/best
 

@@ -1,6 +1,9 @@
 """Paper A's Table 4: three learning rates.
 
 leafjax sweep --experiment=paper_a_table4 --workdir=runs/paper_a_table4
+
+With a ResNet-50 stand-in and three seeds, 24 minutes on 2 cores once the features are stored, to 67.0%, 88.5%
+and 92.1%: see docs/results.md.
 """
 
 from pathlib import Path

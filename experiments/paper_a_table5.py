@@ -1,6 +1,9 @@
 """Paper A's Table 5: five lengths of training, which are one run scored five times.
 
 leafjax sweep --experiment=paper_a_table5 --workdir=runs/paper_a_table5
+
+With a ResNet-50 stand-in and three seeds, 9 minutes on 2 cores once the features are stored, from 29.9% to
+71.5%: see docs/results.md.
 """
 
 from pathlib import Path
