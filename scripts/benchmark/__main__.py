@@ -87,8 +87,13 @@ def command_rows() -> Iterator[Row]:
         Image.fromarray(np.random.default_rng(0).integers(256, size=(256, 256, 3), dtype=np.uint8)).save(
             photo
         )
-        side("ours", recipe="fast", save=str(run))
-        saved = read_json(run / "model.json")
+        # A real run, however short, so that `predict` has its test for strange photos to do.
+        short = ("model.weights=none", "data.source=synthetic", "data.max_per_class=20", "train.epochs=1")
+        flags = (f"--config.{setting}" for setting in short)
+        timed_process(
+            "-m", "leafjax", "train", "--config=fast", f"--workdir={run}", *flags, LEAFJAX_CACHE=folder
+        )
+        saved = read_json(run / "model/model.json")
         network, size = saved["network"]["name"], saved["preprocessing"]["image_size"]
         side("peer", network=network, save=f"{run}.pt")
         ours = seconds("-m", "leafjax", "predict", run, photo, LEAFJAX_CACHE=folder)

@@ -5,7 +5,6 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -112,10 +111,6 @@ def on_photos(task: dict[str, Any]) -> dict[str, float]:
 def main(task: dict[str, Any]) -> dict[str, float]:
     if "source" in task:
         return on_photos(task)
-    if "save" in task:
-        config = leafjax.get_config(task["recipe"], {"model.weights": "none"})
-        starting_model(config, noise(1, config.data.image_size), np.array(["train"])).save(Path(task["save"]))
-        return {}
     return (fine_tuning(task) if task["recipe"] == "transfer" else {}) | frozen(task)
 
 
