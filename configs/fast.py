@@ -2,8 +2,8 @@
 
 leafjax train --config=fast --workdir=runs/fast
 
-On PlantVillage, 12 to 14 minutes on 2 cores, to 96.1% on this split and 99.7% on a random one: see
-docs/performance.md.
+On PlantVillage, 5 to 14 minutes on 2 cores, by the processor, to 95.9% on this split, 97.9% over five seeds' splits,
+and 99.6% on a random one: see docs/performance.md.
 """
 
 from ml_collections import ConfigDict

@@ -2,8 +2,8 @@
 
     leafjax train --config=vgg19_hsv --workdir=runs/vgg19_hsv
 
-About 7 hours on 2 cores, by the measured rates of its parts; it has not been run to the end. The paper reports 99.72%
-accuracy. docs/papers.md lists what is decided where it is silent.
+3 to 7 hours on 2 cores, by the measured rates of its parts; it has not been run to the end. The paper reports 99.72%
+accuracy; a ResNet-50 stand-in gets 67.0% (docs/results.md). docs/papers.md lists what is decided where it is silent.
 """
 
 from ml_collections import ConfigDict
