@@ -2,7 +2,7 @@
 
 leafjax train --config=demo --workdir=runs/demo
 
-About 50 s on 2 cores, to an accuracy of about 99%.
+About 50 s on 2 cores, to an accuracy of 97% to 99%.
 """
 
 from ml_collections import ConfigDict
