@@ -9,18 +9,12 @@ import pytest
 from leafjax.models.compiling import compiler_options
 from leafjax.models.convolution import convolve, matmul
 from leafjax.models.precision import resolve_precision
+from tests.models.test_convolution import reference
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="about the CPU's forms")
 product = partial(matmul, precision="bfloat16")
-
-
-def strided(x, kernel):
-    return convolve(x, kernel, stride=2, padding=(1, 1), groups=1, precision="bfloat16")
-
-
-def xlas_strided(x, kernel):
-    layout = ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(x, kernel, (2, 2), [(1, 1), (1, 1)], dimension_numbers=layout)
+strided = partial(convolve, stride=2, padding=(1, 1), groups=1, precision="bfloat16")
+xlas_strided = partial(reference, stride=2, padding=(1, 1))
 
 
 def both_ways(function):
